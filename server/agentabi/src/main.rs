@@ -1,0 +1,3 @@
+//! One language server for every coding-agent CLI.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Runs, approvals, history, review and rounds.

@@ -1,0 +1,1 @@
+//! The events, tasks and results that every agent is translated to.

@@ -1,0 +1,1 @@
+//! Starts, feeds, reads and ends a child with everything it started.

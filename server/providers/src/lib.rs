@@ -1,0 +1,1 @@
+//! Drives every coding-agent CLI through one interface.

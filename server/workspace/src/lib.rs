@@ -1,0 +1,1 @@
+//! Checkpoints, diffs, merges, undo and private copies of a folder.

@@ -1,0 +1,1 @@
+//! A scripted model, a replaying agent and an LSP client for tests.
