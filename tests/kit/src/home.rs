@@ -68,8 +68,7 @@ impl Home {
             ("XDG_STATE_HOME", inside(".local/state")),
             ("XDG_DATA_HOME", inside(".local/share")),
             ("XDG_CACHE_HOME", inside(".cache")),
-            // The scratch folders are inside this checkout, which git must not take for theirs.
-            ("GIT_CEILING_DIRECTORIES", path.parent().unwrap().display().to_string()),
+            ("GIT_CEILING_DIRECTORIES", hide_checkout(&project).display().to_string()),
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
         let home = Self { path, project, env, _scratch: None };
@@ -206,6 +205,13 @@ impl Home {
     pub fn agentabi(&self) -> Command {
         self.command(paths::binary("agentabi"))
     }
+}
+
+/// Scratch folders lie inside this checkout, which no agent may take for its project. An empty
+/// `.git` stops those that search upwards by themselves; the ceiling that is returned stops git.
+fn hide_checkout(project: &Path) -> &Path {
+    fs::create_dir_all(project.with_file_name(".git")).unwrap();
+    project.ancestors().nth(2).unwrap()
 }
 
 pub(crate) fn merge(base: &mut Value, overlay: Value) {
