@@ -1,0 +1,7 @@
+#!/bin/sh
+# Adds up its arguments.
+total=0
+for price in "$@"; do
+  total=$price
+done
+echo "Total: $total"
