@@ -116,6 +116,9 @@ crate::wire! {
         pub diff: Option<String>,
         /// All that `allow_always` would allow, as in "every file edit". Absent if it is not offered.
         pub always: Option<String>,
+        /// The agent's own rules ask for this one, so no level, allowed tool or grant answers it.
+        #[serde(default, skip_serializing_if = "is_false")]
+        pub needs_user: bool,
     }
 
     #[derive(Default)]

@@ -15,6 +15,8 @@ use tokio::sync::OnceCell;
 
 const LOGIN_SHELL_LIMIT: Duration = Duration::from_secs(4);
 
+static LOGIN_PATH: OnceCell<Option<OsString>> = OnceCell::const_new();
+
 /// A program that was found, with the `PATH` that it needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
@@ -34,17 +36,21 @@ impl Program {
     /// Looks in `search_path`, which defaults to our own `PATH`, and after a miss in the login
     /// shell's. On Windows `name` also matches `name.cmd` and the rest of `PATHEXT`.
     pub async fn find(name: &str, search_path: Option<&OsStr>) -> Result<Self, LookupError> {
+        if let Ok(program) = Self::find_now(name, search_path) {
+            return Ok(program);
+        }
+        LOGIN_PATH.get_or_init(login_path).await;
+        Self::find_now(name, search_path)
+    }
+
+    /// Like [`Self::find`], but uses the login shell's `PATH` only if it is already known.
+    pub fn find_now(name: &str, search_path: Option<&OsStr>) -> Result<Self, LookupError> {
         let own = search_path.map(OsStr::to_owned).or_else(|| env::var_os("PATH"));
         let own = own.unwrap_or_default();
-        let miss = match Self::find_in(name, &[&own]) {
-            Ok(program) => return Ok(program),
-            Err(miss) => miss,
-        };
-        static LOGIN_PATH: OnceCell<Option<OsString>> = OnceCell::const_new();
-        match LOGIN_PATH.get_or_init(login_path).await {
-            Some(login) => Self::find_in(name, &[login, &own]),
-            None => Err(miss),
-        }
+        Self::find_in(name, &[&own]).or_else(|miss| match LOGIN_PATH.get() {
+            Some(Some(login)) => Self::find_in(name, &[login, &own]),
+            _ => Err(miss),
+        })
     }
 
     fn find_in(name: &str, search_paths: &[&OsStr]) -> Result<Self, LookupError> {

@@ -1,0 +1,116 @@
+//! Tells what kind of failure an agent's words describe, and adds the remedy.
+
+use agentabi_ir::text::printable;
+use agentabi_ir::{ErrorKind, ErrorReport, Failure};
+
+use super::Agent;
+
+/// Lower-case phrases, tried in order.
+const PHRASES: &[(ErrorKind, &[&str])] = &[
+    (
+        ErrorKind::SessionLost,
+        &[
+            "no conversation found",
+            "no rollout found",
+            "no session found",
+            "session not found",
+            "thread not found",
+            "invalid session id",
+            "invalid thread id",
+        ],
+    ),
+    (
+        ErrorKind::UsageLimit,
+        &[
+            "usage limit",
+            "rate limit",
+            "too many requests",
+            "quota",
+            "credit balance",
+            "status 429",
+        ],
+    ),
+    (
+        ErrorKind::Auth,
+        &[
+            "unauthorized",
+            "not logged in",
+            "authentication required",
+            "authentication failed",
+            "invalid api key",
+            "status 401",
+        ],
+    ),
+];
+
+const REJECTED_FLAG: &[&str] = &[
+    "unknown option",
+    "unknown argument",
+    "unknown flag",
+    "unknown command",
+    "unexpected argument",
+    "unrecognized option",
+    "unrecognized argument",
+    "unrecognized subcommand",
+    "is invalid. allowed choices",
+];
+
+fn mentions(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+/// A failure in the agent's words, with the model's HTTP status if it is known.
+pub(crate) fn classify(http_status: Option<u64>, message: impl Into<String>) -> Failure {
+    let message = message.into();
+    let kind = match http_status {
+        Some(401) => Some(ErrorKind::Auth),
+        Some(402 | 429) => Some(ErrorKind::UsageLimit),
+        _ => PHRASES.iter().find(|(_, phrases)| mentions(&message, phrases)).map(|(kind, _)| *kind),
+    };
+    Failure { message, kind, resets_at: None }
+}
+
+pub(super) fn rejects_flag(stderr: &str) -> bool {
+    mentions(stderr, REJECTED_FLAG)
+}
+
+/// The last few lines, which is where a program says why it stopped.
+pub(super) fn last_words(stderr: &str) -> String {
+    let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+    let text = lines[lines.len().saturating_sub(12)..].join("\n");
+    printable(&text[text.ceil_char_boundary(text.len().saturating_sub(2000))..]).into_owned()
+}
+
+/// Puts the cause and the remedy before the agent's own words.
+pub(super) fn add_remedy(error: &mut ErrorReport, title: &str, agent: &Agent) {
+    let advice = match error.kind {
+        Some(ErrorKind::Auth) if agent.sign_in.is_empty() => {
+            format!("{title} is not signed in, or its key was refused. Sign in, then try again.")
+        }
+        Some(ErrorKind::Auth) => format!(
+            "{title} is not signed in, or its key was refused. Run `{}`, then try again.",
+            agent.sign_in
+        ),
+        Some(ErrorKind::UsageLimit) => {
+            let reset =
+                error.resets_at.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+            let until = reset.map(|time| {
+                time.to_zoned_datetime(jiff::tz::TimeZone::system())
+                    .strftime(" until %a %-d %b %H:%M")
+                    .to_string()
+            });
+            let until = until.unwrap_or_default();
+            format!(
+                "{title} has reached its usage limit. Wait{until}, or hand off to another agent."
+            )
+        }
+        Some(ErrorKind::SessionLost) => {
+            format!(
+                "{title} no longer has this session. Start a new one, or go on from the transcript."
+            )
+        }
+        _ => return,
+    };
+    error.error = format!("{advice}\n{}", error.error).trim_end().to_owned();
+}

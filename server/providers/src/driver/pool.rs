@@ -1,0 +1,174 @@
+//! Two-way processes that wait for a prompt: prepared ones, and those whose turn is over.
+
+use std::time::{Duration, Instant};
+
+use agentabi_ir::{Event, Task};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::connection::Connection;
+use super::protocol::Facts;
+
+/// An idle agent holds 100 to 430 MB.
+const CAPACITY: usize = 3;
+const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
+const FACTS_LIFE: Duration = Duration::from_secs(30);
+
+/// What a process was started for. It serves no task that differs in any of it.
+#[derive(Clone, PartialEq)]
+pub(super) struct Purpose {
+    /// The command, the folder, its trust and every option.
+    pub(super) launch: String,
+    pub(super) session_id: Option<String>,
+    /// Differs if the session has gone on elsewhere since.
+    pub(super) carry: Option<Value>,
+}
+
+impl Purpose {
+    pub(super) fn new(command: &[String], task: &Task, is_trusted: bool) -> Self {
+        let options = serde_json::json!([
+            [&task.agent, &task.model, &task.system_prompt, &task.append_system_prompt],
+            [&task.mcp_config, &task.output_schema],
+            (task.level(), &task.permissions.allowed_tools, &task.permissions.disallowed_tools),
+            (task.permissions.sandbox, task.max_turns, task.thinking_level, task.ephemeral),
+            (command, &task.env, &task.agent_extensions, is_trusted),
+        ]);
+        Self {
+            launch: format!("{options}{:?}{:?}", task.working_dir, task.additional_dirs),
+            session_id: task.session_id.clone(),
+            carry: task.carry.clone(),
+        }
+    }
+
+    fn serves(&self, wanted: &Self) -> bool {
+        self.launch == wanted.launch
+            && self.session_id == wanted.session_id
+            && (wanted.carry.is_none() || self.carry == wanted.carry)
+    }
+}
+
+struct Warm {
+    purpose: Purpose,
+    facts: watch::Receiver<Facts>,
+    wanted: CancellationToken,
+    keeper: AbortOnDropHandle<Option<Connection>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    /// Oldest first.
+    warm: Mutex<Vec<Warm>>,
+    known: Mutex<Vec<(String, Instant, Facts)>>,
+}
+
+impl Pool {
+    /// Keeps the process that `start` gives, unless one for the same purpose is already waiting.
+    pub(super) fn keep<F>(
+        &self,
+        purpose: Purpose,
+        start: impl FnOnce(watch::Sender<Facts>) -> F,
+    ) -> watch::Receiver<Facts>
+    where
+        F: Future<Output = Option<Connection>> + Send + 'static,
+    {
+        let mut warm = self.warm.lock();
+        warm.retain(|process| !process.keeper.is_finished());
+        if let Some(process) = warm.iter().find(|process| process.purpose.serves(&purpose)) {
+            return process.facts.clone();
+        }
+        if warm.len() >= CAPACITY {
+            warm.remove(0);
+        }
+        let (sender, facts) = watch::channel(Facts::default());
+        let wanted = CancellationToken::new();
+        let keeper = AbortOnDropHandle::new(tokio::spawn(idle(start(sender), wanted.clone())));
+        warm.push(Warm { purpose, facts: facts.clone(), wanted, keeper });
+        facts
+    }
+
+    /// Keeps a process whose turn succeeded, for a follow-up.
+    pub(super) fn park(&self, purpose: Purpose, mut connection: Connection) {
+        self.forget_session(&purpose);
+        connection.exchange.out.outcome = None;
+        self.keep(purpose, |facts| {
+            facts.send_replace(connection.exchange.out.facts.clone());
+            connection.facts = facts;
+            async { Some(connection) }
+        });
+    }
+
+    /// Takes over a living process for `purpose`, even one that is still starting.
+    pub(super) async fn take(&self, purpose: &Purpose) -> Option<Connection> {
+        let process = self.warm.lock().extract_if(.., |it| it.purpose.serves(purpose)).next();
+        self.forget_session(purpose);
+        let process = process?;
+        process.wanted.cancel();
+        process.keeper.await.ok()?.filter(|connection| !connection.child.has_exited())
+    }
+
+    /// Ends the processes that hold this session, as they will not know what happens in it next.
+    pub(super) fn forget_session(&self, purpose: &Purpose) {
+        if purpose.session_id.is_some() {
+            self.warm.lock().retain(|process| process.purpose.session_id != purpose.session_id);
+        }
+    }
+
+    pub(super) fn known_facts(&self, purpose: &Purpose) -> Option<Facts> {
+        let mut known = self.known.lock();
+        known.retain(|(_, since, _)| since.elapsed() < FACTS_LIFE);
+        known.iter().find(|(launch, ..)| *launch == purpose.launch).map(|(.., facts)| facts.clone())
+    }
+
+    pub(super) fn remember_facts(&self, purpose: Purpose, facts: Facts) {
+        self.known.lock().push((purpose.launch, Instant::now(), facts));
+    }
+
+    /// Ends every process, without waiting.
+    pub(crate) fn clear(&self) {
+        self.warm.lock().clear();
+        self.known.lock().clear();
+    }
+
+    /// Ends every process, giving each a moment to save its session.
+    pub(crate) async fn shutdown(&self) {
+        let warm = std::mem::take(&mut *self.warm.lock());
+        let endings = warm.into_iter().map(async |process| {
+            process.wanted.cancel();
+            if let Ok(Some(connection)) = process.keeper.await {
+                connection.end().await;
+            }
+        });
+        _ = timeout(Duration::from_millis(500), futures::future::join_all(endings)).await;
+    }
+}
+
+/// Carries the handshake on and holds the process until it is wanted.
+async fn idle(
+    start: impl Future<Output = Option<Connection>>,
+    wanted: CancellationToken,
+) -> Option<Connection> {
+    let mut connection = start.await?;
+    let listen = async {
+        while connection.read(&mut None).await && !connection.exchange.is_over() {
+            let events = &mut connection.exchange.out.events;
+            // An agent that goes to work by itself would do so with nobody watching.
+            let is_at_work = |event: &Event| {
+                matches!(
+                    event,
+                    Event::MessageStart { .. } | Event::ToolUse(_) | Event::PermissionRequest(_)
+                )
+            };
+            if events.iter().any(is_at_work) {
+                return;
+            }
+            events.retain(|event| matches!(event, Event::Notice { .. }));
+            events.truncate(8);
+        }
+    };
+    let was_wanted = wanted.run_until_cancelled(timeout(IDLE_LIMIT, listen)).await.is_none();
+    was_wanted.then_some(connection)
+}

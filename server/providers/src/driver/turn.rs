@@ -1,0 +1,236 @@
+//! One prompt, from finding a process for it to ending or parking that process.
+
+use std::time::Duration;
+
+use agentabi_ir::{ErrorKind, Event, Failure, Status, Task};
+use agentabi_process::Exit;
+use futures::StreamExt;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::connection::Connection;
+use super::pool::Purpose;
+use super::{Cli, failure};
+use crate::{Control, Events, Inbox};
+
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(90);
+/// How long an agent gets to obey an interrupt before SIGTERM.
+const INTERRUPT_LIMIT: Duration = Duration::from_secs(1);
+
+/// The turn has a task of its own, so that controls reach the agent while nobody reads its events.
+pub(super) fn spawn(cli: Cli, task: Task, inbox: Inbox) -> Events {
+    let (batches, mut receiver) = mpsc::channel(1);
+    let turn = Turn { cli, inbox, batches };
+    let owner = AbortOnDropHandle::new(tokio::spawn(turn.run(task)));
+    futures::stream::poll_fn(move |context| {
+        let _owner = &owner;
+        receiver.poll_recv(context)
+    })
+    .boxed()
+}
+
+struct Turn {
+    cli: Cli,
+    inbox: Inbox,
+    batches: mpsc::Sender<Vec<Event>>,
+}
+
+enum Stop {
+    /// The protocol ended the turn.
+    Over,
+    Cancelled,
+    /// The process has no more to say.
+    Silent,
+    HandshakeTimedOut,
+}
+
+impl Turn {
+    async fn run(mut self, mut task: Task) {
+        self.cli.installed.apply(&mut task);
+        let mut events = self.serve(&task).await.unwrap_or_else(|failure| {
+            if failure.kind == Some(ErrorKind::Unsupported) {
+                self.inbox.report_undelivered();
+            }
+            vec![failure.into(), Event::end(Status::Error)]
+        });
+        for event in &mut events {
+            if let Event::Error(error) = event {
+                let installed = &self.cli.installed;
+                failure::add_remedy(error, &installed.name.title, installed.agent);
+            }
+        }
+        _ = self.batches.send(events).await;
+    }
+
+    /// Sends events as they come and returns the last ones. Fails if no process could be started.
+    async fn serve(&mut self, task: &Task) -> Result<Vec<Event>, Failure> {
+        let warning = self.cli.installed.distrust(task)?;
+        let purpose = self.cli.purpose(task);
+        let mut connection = self.connect(task, &purpose).await?;
+        if let Some(warning) = warning.filter(|_| task.session_id.is_none()) {
+            connection.exchange.out.notice(warning);
+        }
+        let mut prompt = Some(task);
+        let stop = self.converse(&mut connection, &mut prompt).await;
+        let is_delivered = prompt.is_none();
+        let mut events = std::mem::take(&mut connection.exchange.out.events);
+        match stop {
+            Stop::Over => {
+                let is_fatal = |event: &Event| matches!(event, Event::Error(error) if matches!(error.kind, None | Some(ErrorKind::Unsupported)));
+                if !is_delivered && events.iter().any(is_fatal) {
+                    self.inbox.report_undelivered();
+                }
+                // The text need not wait for the process to exit.
+                let end = events
+                    .iter()
+                    .position(|it| matches!(it, Event::Error(_) | Event::SessionEnd(_)));
+                let last = events.split_off(end.unwrap_or(0));
+                if !events.is_empty() {
+                    _ = self.batches.send(events).await;
+                }
+                self.release(connection, purpose, &last).await;
+                Ok(last)
+            }
+            Stop::Cancelled => {
+                connection.child.end_all().await;
+                Ok(events)
+            }
+            Stop::Silent | Stop::HandshakeTimedOut => {
+                let has_exited = matches!(stop, Stop::Silent) && connection.wind_down().await;
+                let (mut exchange, mut exit) = connection.end().await;
+                exit.status.take_if(|_| !has_exited);
+                if is_delivered {
+                    let succeeded = exit.status.is_some_and(|status| status.success());
+                    exchange.protocol.exited(succeeded, &exit.stderr, &mut exchange.out);
+                }
+                if !exchange.is_over() {
+                    let failure = self.crash(task, &exit, is_delivered, exchange.has_spoken).await;
+                    exchange.out.fail(failure);
+                }
+                events.append(&mut exchange.out.events);
+                Ok(events)
+            }
+        }
+    }
+
+    async fn connect(&self, task: &Task, purpose: &Purpose) -> Result<Connection, Failure> {
+        match &self.cli.pool {
+            Some(pool) if self.cli.is_two_way() => {
+                if let Some(connection) = pool.take(purpose).await {
+                    return Ok(connection);
+                }
+            }
+            Some(pool) => pool.forget_session(purpose),
+            None => {}
+        }
+        self.cli.start(task, watch::Sender::default()).await
+    }
+
+    async fn converse(&mut self, connection: &mut Connection, prompt: &mut Option<&Task>) -> Stop {
+        let mut deadline = Instant::now() + HANDSHAKE_LIMIT;
+        let mut is_cancelled = false;
+        // A cancel that came first keeps the prompt from being sent at all.
+        while let Ok(control) = self.inbox.controls.try_recv() {
+            if let Control::Cancel = control {
+                return Stop::Cancelled;
+            }
+        }
+        connection.exchange.deliver(prompt);
+        connection.flush();
+        while !connection.exchange.is_over() {
+            let has_unsent = !connection.exchange.out.events.is_empty();
+            let is_delivered = prompt.is_none();
+            tokio::select! {
+                biased;
+                control = self.inbox.next(), if !is_cancelled => {
+                    let (protocol, out) = (&mut connection.exchange.protocol, &mut connection.exchange.out);
+                    is_cancelled = matches!(control, Control::Cancel);
+                    match control {
+                        Control::Answer(answer) => protocol.answer(&answer, out),
+                        _ if !is_delivered => {}
+                        Control::Steer { steer_id, prompt } => protocol.steer(steer_id, &prompt, out),
+                        Control::Cancel => protocol.interrupt(out),
+                    }
+                    if !connection.flush() && is_cancelled {
+                        break;
+                    }
+                    if is_cancelled {
+                        deadline = Instant::now() + INTERRUPT_LIMIT;
+                    }
+                }
+                () = sleep_until(deadline), if is_cancelled || !is_delivered => {
+                    return if is_cancelled { Stop::Cancelled } else { Stop::HandshakeTimedOut };
+                }
+                Ok(permit) = self.batches.reserve(), if has_unsent => {
+                    permit.send(std::mem::take(&mut connection.exchange.out.events));
+                }
+                has_more = connection.read(prompt), if !has_unsent => if !has_more {
+                    return if is_cancelled { Stop::Cancelled } else { Stop::Silent };
+                },
+            }
+        }
+        if is_cancelled { Stop::Cancelled } else { Stop::Over }
+    }
+
+    /// Keeps a two-way process whose turn succeeded, and ends any other.
+    async fn release(&self, mut connection: Connection, purpose: Purpose, last: &[Event]) {
+        let out = &connection.exchange.out;
+        let succeeded = out.outcome == Some(true);
+        if let Some(pool) = self.cli.pool.as_ref().filter(|_| succeeded && self.cli.is_two_way())
+            && let Some(Event::SessionEnd(end)) = last.last()
+            && let session_id @ Some(_) = (end.session_id.clone())
+                .or_else(|| out.session.as_ref().map(|start| start.session_id.clone()))
+        {
+            return pool
+                .park(Purpose { session_id, carry: end.carry.clone(), ..purpose }, connection);
+        }
+        // One that failed may well be retrying, and would not stop by itself.
+        if succeeded {
+            connection.wind_down().await;
+        } else {
+            connection.end().await;
+        }
+    }
+
+    async fn crash(
+        &self,
+        task: &Task,
+        exit: &Exit,
+        is_delivered: bool,
+        has_spoken: bool,
+    ) -> Failure {
+        let installed = &self.cli.installed;
+        let title = &installed.name.title;
+        let stderr = failure::last_words(&exit.stderr);
+        let rejects_flag = !has_spoken && failure::rejects_flag(&exit.stderr);
+        // Once under way, agents log all sorts of things that did not end them.
+        let classified = failure::classify(None, stderr.clone());
+        if classified.kind.is_some() && !has_spoken && !rejects_flag {
+            return classified;
+        }
+        let what = match exit.status {
+            Some(status) if is_delivered => format!("stopped before it finished ({status})"),
+            Some(status) => format!("stopped while starting ({status})"),
+            None => "stopped responding".to_owned(),
+        };
+        let mut version = None;
+        if rejects_flag || !is_delivered {
+            self.inbox.report_undelivered();
+            version = installed.version(task).await;
+        }
+        let named = version.as_ref().map_or(title.clone(), |version| format!("{title} {version}"));
+        let (kind, advice) = match version.and_then(|version| installed.outdated(&version)) {
+            Some(advice) => (ErrorKind::Unsupported, advice),
+            None if rejects_flag => (
+                ErrorKind::Unsupported,
+                format!("{named} rejected its command line. Update it, or update agentabi."),
+            ),
+            None => (
+                ErrorKind::Crashed,
+                format!("{named} {what}. Try again, or run `agentabi doctor`."),
+            ),
+        };
+        Failure::new(kind, format!("{advice}\n{stderr}").trim_end())
+    }
+}

@@ -1,0 +1,11 @@
+//! What every run gets, whichever provider serves it.
+
+mod ledger;
+mod policy;
+mod supervisor;
+mod task;
+
+#[cfg(test)]
+pub(crate) use ledger::Ledger;
+pub(crate) use supervisor::Supervisor;
+pub(crate) use task::complete;
