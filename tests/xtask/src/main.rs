@@ -1,5 +1,6 @@
 //! `cargo xtask`: the commands that need more than cargo.
 
+mod bench;
 mod demo;
 mod lint;
 mod package;
@@ -20,6 +21,12 @@ enum Task {
         /// All of them, if none is named.
         tiers: Vec<test::Tier>,
     },
+    /// Measure agentabi beside its peers, and print a Markdown table.
+    Bench {
+        /// All of them, if none is named: start, warm, cpu, decoders, neovim, vscode, history,
+        /// checkpoints, rounds, large.
+        groups: Vec<String>,
+    },
     /// Put a .vsix that carries the server into target/dist.
     Package,
 }
@@ -28,6 +35,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(),
         Task::Test { tiers } => test::run(&tiers),
+        Task::Bench { groups } => bench::run(&groups),
         Task::Package => package::run(),
     }
 }

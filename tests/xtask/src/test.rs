@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::shell::{Run, built, command, metadata, path};
+use crate::shell::{Run, built, command, metadata, path, search_path};
 use crate::{lint, package, tools};
 
 /// A real agent takes up to 600 MB, so more cores must not mean many more at once.
@@ -102,7 +102,7 @@ fn agents() -> Result<()> {
 fn neovim() -> Result<()> {
     tools::agents()?;
     build()?;
-    in_editor("nvim --clean -n -l tests/editors/nvim/run.lua", "debug")?.run()
+    in_editor(&mut command("nvim --clean -n -l tests/editors/nvim/run.lua"), "debug")?.run()
 }
 
 fn vscode() -> Result<()> {
@@ -110,21 +110,20 @@ fn vscode() -> Result<()> {
     tools::chromium()?;
     build()?;
     package::pack("debug", &path(TEST_VSIX))?;
-    in_editor("node --test --test-concurrency=1 tests/editors/vscode/*.test.mjs", "debug")?.run()
+    let mut tests = command("node --test --test-concurrency=1 tests/editors/vscode/*.test.mjs");
+    in_editor(&mut tests, "debug")?.run()
 }
 
 pub const TEST_VSIX: &str = "target/agentabi-test.vsix";
 
-/// A command with the variables by which editor tests find the programs of `profile`.
-pub fn in_editor(line: &str, profile: &str) -> Result<Command> {
+/// Sets the variables by which editor tests find the tools and the programs of `profile`.
+pub fn in_editor<'a>(command: &'a mut Command, profile: &str) -> Result<&'a mut Command> {
     let screenshots = path("target/screenshots");
     std::fs::create_dir_all(&screenshots)?;
-    let mut command = command(line);
-    command.envs([
+    Ok(command.env("PATH", search_path()).envs([
         ("AGENTABI_BIN_DIR", built(profile)?),
         ("AGENTABI_VSIX", path(TEST_VSIX)),
         ("AGENTABI_TOOLS", path("target/tools")),
         ("AGENTABI_SCREENSHOTS", screenshots),
-    ]);
-    Ok(command)
+    ]))
 }

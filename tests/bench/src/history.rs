@@ -1,0 +1,79 @@
+//! Listing, searching and opening stored conversations.
+
+use agentabi_testkit::{Client, Home, Model};
+use serde_json::{Value, json};
+
+use crate::bare::CLAUDE;
+use crate::fixtures::{home_playing, prose, say, succeeded};
+use crate::measure::{median, medians, time};
+use crate::row::Row;
+
+const AT_ONCE: usize = 50;
+
+pub fn rows() -> Vec<Row> {
+    let homes = [100, 10_000].map(home_with_conversations);
+    let mut clients = homes.each_ref().map(Client::start);
+    let requests = [
+        ("List", json!({})),
+        ("Search for a common word in", json!({"query": "license"})),
+        ("Search for a rare phrase in", json!({"query": "ticket 42."})),
+        ("Search for one rare character in", json!({"query": "鍵"})),
+        ("Search for absent text in", json!({"query": "licence plate"})),
+    ];
+    let rows = requests.map(|(name, params)| {
+        let [few, many] = medians(21, || {
+            clients.each_mut().map(|client| {
+                client.received.clear();
+                time(|| client.request("agentabi/conversations", params.clone()))
+            })
+        });
+        Row::new(format!("{name} 10,000 conversations"), many, "ms").within_times("100", few, 3.0)
+    });
+    rows.into_iter().chain([long_conversation()]).collect()
+}
+
+fn home_with_conversations(count: usize) -> Home {
+    let home = home_playing(json!([say(&format!("The license: {}", prose(0, 600)))]));
+    let mut client = Client::start(&home);
+    for batch in (0..count).step_by(AT_ONCE) {
+        let runs: Vec<_> =
+            (batch..batch + AT_ONCE).map(|index| client.start_run(task(index))).collect();
+        for started in runs {
+            succeeded(client.finish(&started));
+        }
+        client.received.clear();
+    }
+    home
+}
+
+fn task(index: usize) -> Value {
+    let rare = if index == 7 { "鍵" } else { "" };
+    let prompt = format!("Close ticket {index}. {rare} {}", prose(index, 200));
+    json!({"prompt": prompt, "permissions": {"level": "plan"}})
+}
+
+fn long_conversation() -> Row {
+    let input = json!({"command": "cargo test case_{{i}}"});
+    let four_events = json!([
+        {"line": {"type": "reasoning_delta", "reasoning": prose(1, 200)}},
+        say(&prose(2, 200)),
+        {"line": {"type": "tool_use", "tool_use_id": "t{{i}}", "tool_name": "Bash", "tool_input": input}},
+        {"line": {"type": "tool_result", "tool_use_id": "t{{i}}", "content": prose(3, 400)}},
+    ]);
+    let home = home_playing(json!([{"repeat": {"times": 500, "steps": four_events}}]));
+    let result = succeeded(Client::start(&home).run(task(0)));
+    let opening = median(11, || {
+        let mut client = Client::start(&home);
+        time(|| {
+            client.request("agentabi/conversation", json!({"conversation": result["conversation"]}))
+        })
+    });
+    let model = Model::start([]);
+    let home = Home::new(&model);
+    let claude = median(5, || time(|| CLAUDE.open(&home)));
+    Row::new("Open a conversation of 2,000 events", opening, "ms").less_than(
+        "Claude Code's start",
+        claude,
+        10.0,
+    )
+}
