@@ -1,4 +1,13 @@
+#![cfg(unix)]
+
+mod checkpoint;
+mod copy;
+mod credit;
 mod merge;
+mod project;
+mod property;
+mod storage;
+mod undo;
 
 /// The same cases on every run.
 fn seeded(cases: u32) -> proptest::test_runner::Config {
