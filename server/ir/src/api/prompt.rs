@@ -24,6 +24,8 @@ crate::wire! {
         pub problem: Option<String>,
         /// An offer to save buffers whose typing the agent could not read from disk.
         pub unsaved: Option<Unsaved>,
+        /// What the copies would start from, if this prompt were sent as a round.
+        pub round_start: String,
     }
 
     pub struct Unsaved {
