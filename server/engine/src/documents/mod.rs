@@ -1,0 +1,208 @@
+//! The editor's open buffers, saved or not.
+
+mod conflicts;
+mod disk;
+mod follow;
+mod positions;
+
+pub use conflicts::ConflictFix;
+pub use positions::Encoding;
+
+use agentabi_ir::api::{Position, Range};
+use conflicts::Conflicts;
+use disk::{Disk, as_shown};
+use parking_lot::Mutex;
+use ropey::Rope;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// Keyed by the editor's own spelling of each URI.
+#[derive(Default)]
+pub struct Documents {
+    open: Mutex<HashMap<String, Document>>,
+    encoding: Mutex<Encoding>,
+    /// One merge at a time, so that a change is not taken in twice.
+    following: tokio::sync::Mutex<()>,
+}
+
+struct Document {
+    version: i32,
+    text: Rope,
+    /// Absent for an untitled buffer.
+    disk: Option<Disk>,
+    conflicts: Option<Conflicts>,
+}
+
+/// What the user's save changed on disk.
+pub(crate) struct Save {
+    pub path: PathBuf,
+    pub before: Arc<[u8]>,
+    pub after: Arc<[u8]>,
+}
+
+/// The buffers at one moment. Cheap to take, however large they are.
+#[derive(Clone, Default)]
+pub(crate) struct Buffers {
+    pub encoding: Encoding,
+    buffers: Vec<Buffer>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Buffer {
+    pub uri: String,
+    pub text: Rope,
+    /// With links resolved. Absent for an untitled buffer.
+    pub path: Option<PathBuf>,
+    base: Arc<[u8]>,
+}
+
+/// The file that a URI names, however it is spelled, with links resolved.
+pub fn path_of(uri: &str) -> Option<PathBuf> {
+    let url = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?;
+    Some(resolved(&url.to_file_path().ok()?))
+}
+
+/// `path` with links resolved as far as it exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => path.to_owned(),
+    })
+}
+
+fn plain(text: &Rope) -> String {
+    let text = String::from(text);
+    text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n")
+}
+
+impl Documents {
+    pub fn set_encoding(&self, encoding: Encoding) {
+        *self.encoding.lock() = encoding;
+    }
+
+    pub fn open(&self, uri: String, version: i32, text: &str) {
+        let disk = path_of(&uri).map(Disk::open);
+        self.open
+            .lock()
+            .insert(uri, Document { version, text: text.into(), disk, conflicts: None });
+    }
+
+    /// Applies edits in order; one without a range replaces all. Says whether the buffer has conflicts.
+    pub fn change(
+        &self,
+        uri: &str,
+        version: i32,
+        edits: impl IntoIterator<Item = (Option<Range>, String)>,
+    ) -> bool {
+        let encoding = *self.encoding.lock();
+        let mut open = self.open.lock();
+        let Some(document) = open.get_mut(uri) else { return false };
+        document.version = version;
+        for (range, text) in edits {
+            document.edit(range, &text, encoding);
+        }
+        document.notice_reload();
+        document.conflicts.is_some()
+    }
+
+    pub(crate) fn saved(&self, uri: &str) -> Option<Save> {
+        let mut open = self.open.lock();
+        let Document { text, disk: Some(disk), .. } = open.get_mut(uri)? else { return None };
+        let before = Arc::clone(&disk.base);
+        disk.refresh();
+        // An agent may have written since; then the file is not what the user saved.
+        let is_as_saved = as_shown(&disk.latest)
+            .is_none_or(|shown| shown.trim_end_matches('\n') == plain(text).trim_end_matches('\n'));
+        disk.base = if is_as_saved {
+            Arc::clone(&disk.latest)
+        } else {
+            String::from(&*text).into_bytes().into()
+        };
+        Some(Save { path: disk.path.clone(), before, after: Arc::clone(&disk.base) })
+    }
+
+    /// Says whether the buffer had conflicts.
+    pub fn close(&self, uri: &str) -> bool {
+        self.open.lock().remove(uri).is_some_and(|document| document.conflicts.is_some())
+    }
+
+    pub(crate) fn snapshot(&self) -> Buffers {
+        let buffer = |(uri, document): (&String, &Document)| Buffer {
+            uri: uri.clone(),
+            text: document.text.clone(),
+            path: document.disk.as_ref().map(|disk| disk.path.clone()),
+            base: document.disk.as_ref().map(|disk| Arc::clone(&disk.base)).unwrap_or_default(),
+        };
+        Buffers {
+            encoding: *self.encoding.lock(),
+            buffers: self.open.lock().iter().map(buffer).collect(),
+        }
+    }
+}
+
+impl Document {
+    fn edit(&mut self, range: Option<Range>, new: &str, encoding: Encoding) {
+        let text = &mut self.text;
+        let Some(range) = range else { return *text = new.into() };
+        // Neovim edits a buffer that has no final line break as if it had one.
+        let lends_break = range.end == Position { line: text.len_lines() as u32, character: 0 }
+            && text.line(text.len_lines() - 1).len_chars() > 0;
+        if lends_break {
+            text.insert_char(text.len_chars(), '\n');
+        }
+        let replaced = encoding.char_range(text, range);
+        text.remove(replaced.clone());
+        text.insert(replaced.start, new);
+        let last_line = text.len_lines() - 1;
+        if lends_break && last_line > 0 && text.line(last_line).len_chars() == 0 {
+            let end = Position { line: last_line as u32 - 1, character: u32::MAX };
+            text.remove(encoding.char_index(text, end)..);
+        }
+    }
+
+    /// An editor that reloads a file by itself reports only an edit.
+    fn notice_reload(&mut self) {
+        let Some(disk) = &mut self.disk else { return };
+        disk.refresh();
+        if disk.is_ahead() && as_shown(&disk.latest).is_some_and(|shown| shown == plain(&self.text))
+        {
+            disk.base = Arc::clone(&disk.latest);
+        }
+    }
+}
+
+impl Buffers {
+    pub fn by_uri(&self, uri: &str) -> Option<&Buffer> {
+        self.buffers
+            .iter()
+            .find(|buffer| buffer.uri == uri)
+            .or_else(|| self.by_path(&path_of(uri)?))
+    }
+
+    pub fn by_path(&self, path: &Path) -> Option<&Buffer> {
+        self.buffers.iter().find(|buffer| buffer.path.as_deref() == Some(path))
+    }
+
+    /// The buffers of files in `folder` that hold typing which is not on disk, by path.
+    pub fn unsaved(&self, folder: &Path) -> Vec<(&Path, &Buffer)> {
+        let files =
+            self.buffers.iter().filter_map(|buffer| Some((buffer.path.as_deref()?, buffer)));
+        let mut unsaved: Vec<_> = files
+            .filter(|(path, buffer)| path.starts_with(folder) && buffer.is_unsaved())
+            .collect();
+        unsaved.sort_by_key(|(path, _)| *path);
+        unsaved
+    }
+}
+
+impl Buffer {
+    pub fn is_unsaved(&self) -> bool {
+        // Neovim reports an empty file as one line break.
+        let differs =
+            |base: String, text: String| base != text && !(base.is_empty() && text == "\n");
+        as_shown(&self.base).is_some_and(|base| differs(base, plain(&self.text)))
+    }
+}

@@ -1,0 +1,303 @@
+//! Drives one run: its turn, its plan, the agent's events, and its one ending.
+
+use super::{LiveRun, RunHandle, plan::Plan, table::busy};
+use crate::{Engine, documents::Buffers, history::Recorder, opening::Opening, wording};
+use agentabi_ir::{
+    Check, ErrorKind, Event, Failure, Level, RunResult, SessionEnd, Status, Task, ToolResult,
+    api::{Phase, RunParams},
+    limits,
+};
+use agentabi_providers::Session;
+use futures::{FutureExt, StreamExt};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::sync::Notify;
+
+/// How often open buffers are compared with their files, for edits that no event reports.
+const FOLLOW_EVERY: Duration = Duration::from_millis(200);
+
+pub(crate) struct Execution {
+    pub engine: Arc<Engine>,
+    pub run: Arc<LiveRun>,
+    pub check: Option<Check>,
+    recorder: Option<Recorder>,
+    /// The agent's `session_end`, held back so that it stays the last event.
+    end: Option<SessionEnd>,
+    files_changed: Arc<Notify>,
+}
+
+impl Engine {
+    /// Starts a run, with the buffers as they are now. One that cannot start ends in a failed result.
+    pub fn start(self: &Arc<Self>, params: RunParams) -> RunHandle {
+        let conversation = params.conversation.clone().unwrap_or_else(crate::new_id);
+        let earlier =
+            self.runs.running_in(&conversation).or_else(|| self.runs.last_of(&conversation));
+        let mut opening = earlier
+            .map(|run| run.read(|state| state.projection.opening.clone()))
+            .unwrap_or_default();
+        if (params.task.agent.is_some() || params.conversation.is_none())
+            && let Ok(agent) = self.registry.find(params.task.agent.as_deref())
+        {
+            (opening.agent, opening.agent_title) = (agent.id, agent.title);
+        }
+        opening.options.permissions.level =
+            params.task.permissions.level.or(opening.options.permissions.level);
+        let run = Arc::new(LiveRun::new(Opening {
+            run: crate::new_id(),
+            conversation,
+            prompt: params.task.prompt.clone(),
+            attachment_labels: Vec::new(),
+            started: wording::now_ms(),
+            divider: None,
+            ..opening
+        }));
+        let admission = self.runs.admit(&run, params.when_busy);
+        let execution = Execution {
+            engine: Arc::clone(self),
+            run: Arc::clone(&run),
+            check: None,
+            recorder: None,
+            end: None,
+            files_changed: Arc::default(),
+        };
+        let task =
+            self.tasks.spawn(execution.complete(params, self.documents.snapshot(), admission));
+        RunHandle::new(run, task)
+    }
+}
+
+impl Execution {
+    async fn complete(
+        mut self,
+        params: RunParams,
+        buffers: Buffers,
+        admission: Result<(), Failure>,
+    ) -> RunResult {
+        let run = Arc::clone(&self.run);
+        let is_removed = admission.is_ok()
+            && run.stop.run_until_cancelled(run.turn.cancelled()).await.is_none()
+            && !run.turn.is_cancelled();
+        let started = Instant::now();
+        let outcome = match admission {
+            Ok(()) if is_removed => Ok(()),
+            Ok(()) => AssertUnwindSafe(self.perform(params, buffers)).catch_unwind().await.unwrap_or_else(|_| {
+                Err(Failure::new(ErrorKind::Crashed, "agentabi failed inside this run. Its log has the details; please report them."))
+            }),
+            Err(refusal) => Err(refusal),
+        };
+        self.conclude(outcome, started, is_removed).await
+    }
+
+    async fn perform(&mut self, mut params: RunParams, buffers: Buffers) -> Result<(), Failure> {
+        let (engine, run) = (Arc::clone(&self.engine), Arc::clone(&self.run));
+        // A queued prompt may have been rewritten.
+        params.task.prompt = run.read(|state| state.projection.opening.prompt.clone());
+        let mut plan = engine.plan(params).await?;
+        if plan.is_running_elsewhere {
+            return Err(busy(" in another editor or terminal"));
+        }
+        let attached = engine.attach(&mut plan, buffers).await;
+        if plan.task.prompt.trim().is_empty() && plan.task.attachments.is_empty() {
+            return attached
+                .and(Err(Failure::invalid("The prompt is empty. Say what the agent should do.")));
+        }
+        let is_worth_storing =
+            attached.as_ref().err().is_none_or(|failure| failure.kind != Some(ErrorKind::Limit));
+        let mut task = self.open(plan, is_worth_storing);
+        attached?;
+        let title = run.read(|state| state.projection.opening.agent_title.clone());
+        let Some(consent) =
+            run.stop.run_until_cancelled(engine.obtain_consent(&mut task, &title)).await
+        else {
+            return Ok(());
+        };
+        consent?;
+        // A run that will be refused is refused by the session, with the same words for all callers.
+        if let Ok(provider) = engine.registry.resolve_provider(&task).await {
+            let capabilities = provider.capabilities();
+            run.update(|state| {
+                state.projection.can_steer = capabilities.supports_steering;
+                state.projection.payer = engine.known_payer(&task);
+                state.is_one_way = !capabilities.supports_multi_turn;
+            });
+        }
+        self.stream(task).await;
+        Ok(())
+    }
+
+    /// Makes the plan the run's own, and begins its record.
+    fn open(&mut self, Plan { task, opening, session, .. }: Plan, is_worth_storing: bool) -> Task {
+        let run = &self.run;
+        let opening = Opening {
+            run: run.id.clone(),
+            conversation: run.conversation.clone(),
+            started: wording::now_ms(),
+            ..opening
+        };
+        self.engine.consents.set_grants(&run.conversation, task.grants.clone());
+        let is_stored = is_worth_storing && !task.ephemeral;
+        run.update(|state| {
+            state.fold = agentabi_ir::Fold::new(opening.blank_result());
+            state.projection.opening = opening.clone();
+            state.session = session.clone();
+            (state.is_planned, state.is_stored) = (true, is_stored);
+        });
+        if is_stored {
+            let run = Arc::clone(run);
+            let on_failure = move |failure| {
+                run.update(|state| state.is_stored = false);
+                run.emit([Event::notice(format!("This run is not being saved. {failure}"))]);
+            };
+            let history = self.engine.history.clone();
+            self.recorder = Some(Recorder::start(
+                history,
+                opening,
+                task.attachments.clone(),
+                session,
+                on_failure,
+            ));
+        }
+        task
+    }
+
+    async fn stream(&mut self, task: Task) {
+        if self.run.stop.is_cancelled() {
+            return;
+        }
+        let may_write = task.level() != Level::Plan && task.origin.is_none();
+        let (engine, files_changed) = (Arc::clone(&self.engine), Arc::clone(&self.files_changed));
+        let _following = may_write.then(|| {
+            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
+                loop {
+                    let _ = tokio::time::timeout(FOLLOW_EVERY, files_changed.notified()).await;
+                    engine.follow_files().await;
+                }
+            }))
+        });
+        let mut events = Session::on(Arc::clone(&self.engine.registry)).stream(task);
+        let controls = events.controls();
+        self.run.update(|state| {
+            state.early_steers.drain(..).for_each(|(id, prompt)| controls.steer(id, prompt));
+            state.controls = Some(controls.clone());
+        });
+        if self.run.stop.is_cancelled() {
+            controls.cancel();
+        }
+        while let Some(batch) = events.next().await {
+            self.take_in(batch).await;
+            self.run.room().await;
+        }
+        self.run.update(|state| state.controls = None);
+        if may_write {
+            self.engine.follow_files().await;
+        }
+    }
+
+    async fn take_in(&mut self, mut batch: Vec<Event>) {
+        for event in &mut batch {
+            match event {
+                Event::ToolResult(result) => self.take_result(result).await,
+                Event::FileDiff(_) => self.files_changed.notify_one(),
+                Event::PermissionResponse(response) => self.note_response(response),
+                _ => {}
+            }
+        }
+        if let Some(Event::SessionEnd(end)) =
+            batch.pop_if(|event| matches!(event, Event::SessionEnd(_)))
+        {
+            self.end = Some(end);
+        }
+        self.run.emit(batch);
+        if let Some(recorder) = &self.recorder {
+            recorder.record(self.run.take_unrecorded()).await;
+        } else {
+            self.run.take_unrecorded();
+        }
+    }
+
+    fn note_response(&mut self, response: &agentabi_ir::PermissionResponse) {
+        if let Some(grant) = &response.grant {
+            let (consents, conversation) = (&self.engine.consents, &self.run.conversation);
+            consents.set_grants(
+                conversation,
+                [consents.grants(conversation), vec![grant.clone()]].concat(),
+            );
+        }
+    }
+
+    /// Cuts a tool's result to the limit, and keeps the whole for the editor to open.
+    async fn take_result(&mut self, result: &mut ToolResult) {
+        self.files_changed.notify_one();
+        if result.content.len() <= limits::TOOL_RESULT_BYTES {
+            return;
+        }
+        let whole = std::mem::take(&mut result.content);
+        let mark = format!(
+            "\n[… cut at {} KiB, of {} KiB]",
+            limits::TOOL_RESULT_BYTES >> 10,
+            whole.len() >> 10
+        );
+        result.content = whole[..whole.floor_char_boundary(limits::TOOL_RESULT_BYTES - mark.len())]
+            .to_owned()
+            + &mark;
+        if self.recorder.is_some()
+            && self.engine.editor().is_some()
+            && let Ok(path) = self.engine.history.with(move |store| store.spill(&whole)).await
+        {
+            self.run.update(|state| {
+                state.spills.insert(crate::view::tool_row(&result.tool_use_id), path)
+            });
+        }
+    }
+
+    async fn conclude(
+        mut self,
+        outcome: Result<(), Failure>,
+        started: Instant,
+        is_removed: bool,
+    ) -> RunResult {
+        let run = Arc::clone(&self.run);
+        let mut end = self
+            .end
+            .take()
+            .unwrap_or(SessionEnd { status: Some(Status::Cancelled), ..SessionEnd::default() });
+        if let Err(failure) = outcome {
+            run.emit([failure.into()]);
+            end.status = Some(Status::Error);
+        }
+        if end.status == Some(Status::Cancelled) && run.read(|state| state.is_interrupted) {
+            end.status = Some(Status::Interrupted);
+        }
+        let (succeeded, end) = (end.status == Some(Status::Success), Event::SessionEnd(end));
+        let duration_ms = started.elapsed().as_millis() as u64;
+        if let Some(recorder) = self.recorder.take() {
+            recorder.record([run.take_unrecorded(), vec![end.clone()]].concat()).await;
+            recorder
+                .finish(
+                    duration_ms,
+                    self.check.clone(),
+                    run.read(|state| state.projection.changes().cloned()),
+                )
+                .await;
+        }
+        run.emit([end]);
+        run.take_unrecorded();
+        if run.read(|state| state.is_planned) {
+            self.engine.runs.remember(&run);
+        }
+        self.engine.runs.leave(&run, succeeded);
+        let fold = run.update(|state| {
+            state.projection.finish(duration_ms);
+            if is_removed {
+                state.projection.phase = Phase::Removed;
+            }
+            std::mem::take(&mut state.fold)
+        });
+        let result = RunResult { check: self.check, ..fold.finish(duration_ms) };
+        tracing::info!(run = result.run, agent = result.agent, status = ?result.status, duration_ms, "run ended");
+        result
+    }
+}
