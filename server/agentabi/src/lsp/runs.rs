@@ -1,0 +1,77 @@
+//! Streams runs to the editor as `$/progress`.
+
+use super::{requests::decode, server::Server, transport::Link};
+use agentabi_engine::{RunHandle, wording};
+use agentabi_ir::{
+    RunResult,
+    api::{Progress, RunView, Tokens, method},
+};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use tower_lsp::jsonrpc;
+
+impl Server {
+    pub async fn run(&self, params: Value) -> jsonrpc::Result<RunResult> {
+        let stop = self.link.stop_of(&params);
+        let params = decode::<method::Run>(params)?;
+        let reporter = Reporter::new(self.link.clone(), params.tokens.clone());
+        Ok(reporter.follow(self.engine.start(params), &stop.token, |_| {}).await)
+    }
+}
+
+/// Sends progress on a request's two tokens.
+pub struct Reporter {
+    link: Link,
+    tokens: Tokens,
+    /// The last work-done message, once that progress has begun.
+    message: Option<String>,
+}
+
+impl Reporter {
+    pub fn new(link: Link, tokens: Tokens) -> Self {
+        Self { link, tokens, message: None }
+    }
+
+    pub async fn follow(
+        mut self,
+        mut run: RunHandle,
+        stop: &CancellationToken,
+        mut on_view: impl FnMut(&RunView),
+    ) -> RunResult {
+        let _cancelling = run.cancel_on(stop.clone());
+        while let Some(progress) = run.next().await {
+            progress.view.iter().for_each(&mut on_view);
+            self.send(progress).await;
+        }
+        self.end().await;
+        run.result().await
+    }
+
+    pub async fn send(&mut self, progress: Progress) {
+        if let Some(token) = &self.tokens.partial_result_token {
+            self.link.progress(json!(token), json!(progress)).await;
+        }
+        let Some(view) = progress.view else { return };
+        let message = wording::dotted([Some(&view.status_text), view.activity.as_ref()]);
+        let value = match self.message.replace(message.clone()) {
+            None => {
+                json!({"kind": "begin", "title": "agentabi", "cancellable": true, "message": message})
+            }
+            Some(last) if last != message => json!({"kind": "report", "message": message}),
+            Some(_) => return,
+        };
+        self.work_done(value).await;
+    }
+
+    pub async fn end(self) {
+        if let Some(message) = &self.message {
+            self.work_done(json!({"kind": "end", "message": message})).await;
+        }
+    }
+
+    async fn work_done(&self, value: Value) {
+        if let Some(token) = &self.tokens.work_done_token {
+            self.link.progress(json!(token), value).await;
+        }
+    }
+}
