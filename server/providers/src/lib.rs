@@ -11,6 +11,7 @@ pub mod attachments;
 pub mod config;
 mod diff;
 mod driver;
+mod json;
 mod provider;
 mod registry;
 mod run;

@@ -21,8 +21,11 @@ const FACTS_LIFE: Duration = Duration::from_secs(30);
 /// What a process was started for. It serves no task that differs in any of it.
 #[derive(Clone, PartialEq)]
 pub(super) struct Purpose {
-    /// The command, the folder, its trust and every option.
+    /// The command, the folder, its trust and every option but the model.
     pub(super) launch: String,
+    pub(super) model: Option<String>,
+    /// The agent's own name for that model, by which a follow-up may ask for it.
+    pub(super) reported_model: Option<String>,
     pub(super) session_id: Option<String>,
     /// Differs if the session has gone on elsewhere since.
     pub(super) carry: Option<Value>,
@@ -31,7 +34,7 @@ pub(super) struct Purpose {
 impl Purpose {
     pub(super) fn new(command: &[String], task: &Task, is_trusted: bool) -> Self {
         let options = serde_json::json!([
-            [&task.agent, &task.model, &task.system_prompt, &task.append_system_prompt],
+            [&task.agent, &task.system_prompt, &task.append_system_prompt],
             [&task.mcp_config, &task.output_schema],
             (task.level(), &task.permissions.allowed_tools, &task.permissions.disallowed_tools),
             (task.permissions.sandbox, task.max_turns, task.thinking_level, task.ephemeral),
@@ -39,6 +42,8 @@ impl Purpose {
         ]);
         Self {
             launch: format!("{options}{:?}{:?}", task.working_dir, task.additional_dirs),
+            model: task.model.clone(),
+            reported_model: None,
             session_id: task.session_id.clone(),
             carry: task.carry.clone(),
         }
@@ -46,6 +51,8 @@ impl Purpose {
 
     fn serves(&self, wanted: &Self) -> bool {
         self.launch == wanted.launch
+            && (self.model == wanted.model
+                || (wanted.model.is_some() && self.reported_model == wanted.model))
             && self.session_id == wanted.session_id
             && (wanted.carry.is_none() || self.carry == wanted.carry)
     }

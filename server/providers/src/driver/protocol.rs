@@ -54,6 +54,7 @@ pub(crate) struct Output {
     pub(super) session: Option<SessionStart>,
     /// Whether the turn is over, and if so whether it succeeded.
     pub(super) outcome: Option<bool>,
+    pub(super) is_retired: bool,
     text_follows_tool: bool,
     has_text: bool,
 }
@@ -105,7 +106,9 @@ impl Output {
 
     /// Makes the next text a new paragraph.
     pub(crate) fn end_message(&mut self) {
-        self.push(Event::MessageEnd { text: None, stop_reason: None });
+        if self.has_text {
+            self.push(Event::MessageEnd { text: None, stop_reason: None });
+        }
     }
 
     pub(crate) fn notice(&mut self, text: impl Into<String>) {
@@ -140,6 +143,11 @@ impl Output {
     pub(crate) fn send_last(&mut self, text: &str) {
         self.input.extend_from_slice(text.as_bytes());
         self.closes_input = true;
+    }
+
+    /// The process must end with this turn, and not be kept for another.
+    pub(crate) fn retire(&mut self) {
+        self.is_retired = true;
     }
 
     /// The process can take a prompt.

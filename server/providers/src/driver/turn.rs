@@ -177,13 +177,15 @@ impl Turn {
     async fn release(&self, mut connection: Connection, purpose: Purpose, last: &[Event]) {
         let out = &connection.exchange.out;
         let succeeded = out.outcome == Some(true);
-        if let Some(pool) = self.cli.pool.as_ref().filter(|_| succeeded && self.cli.is_two_way())
+        let is_reusable = succeeded && self.cli.is_two_way() && !out.is_retired;
+        if let Some(pool) = self.cli.pool.as_ref().filter(|_| is_reusable)
             && let Some(Event::SessionEnd(end)) = last.last()
             && let session_id @ Some(_) = (end.session_id.clone())
                 .or_else(|| out.session.as_ref().map(|start| start.session_id.clone()))
         {
-            return pool
-                .park(Purpose { session_id, carry: end.carry.clone(), ..purpose }, connection);
+            let reported_model = out.session.as_ref().and_then(|start| start.model.clone());
+            let carry = end.carry.clone();
+            return pool.park(Purpose { session_id, carry, reported_model, ..purpose }, connection);
         }
         // One that failed may well be retrying, and would not stop by itself.
         if succeeded {

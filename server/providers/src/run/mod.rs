@@ -2,6 +2,7 @@
 
 mod ledger;
 mod policy;
+mod preview;
 mod supervisor;
 mod task;
 

@@ -16,6 +16,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::ledger::Ledger;
 use super::policy::{self, Verdict};
+use super::preview::preview;
+use crate::tools::ToolKind;
 use crate::{Control, Controls, Feature, Inbox, Provider, Run, Support, tools};
 
 /// How long a provider may take to stop before its stream is dropped.
@@ -282,6 +284,10 @@ impl Supervisor {
             Verdict::Ask(grant) => {
                 let (grant, always) = grant.map(|grant| (grant.key, grant.description)).unzip();
                 request.always = always;
+                if request.diff.is_none() && tools::kind(&request.tool_name) == ToolKind::Edit {
+                    let cwd = self.task.working_dir.clone().unwrap_or_default();
+                    request.diff = preview(&cwd, &request.tool_name, &request.tool_input);
+                }
                 let tool_use_id = request.tool_use_id.clone();
                 let offer = PermissionResponse { request_id, tool_use_id, granted: true, grant };
                 self.ask(Event::PermissionRequest(request), offer, &what);
