@@ -36,6 +36,14 @@ pub(crate) struct Start {
     pub(crate) unsaved: Vec<(Name, Version)>,
 }
 
+/// One folder of the start.
+struct Laid {
+    path: Name,
+    id: Id,
+    folder: Folder,
+    entries: Vec<Entry>,
+}
+
 /// A round as its owner last described it.
 pub struct StoredRound {
     pub id: String,
@@ -86,7 +94,7 @@ impl Store {
 
     fn describe_start(&self, start: &Start) -> Result<String> {
         let mut omitted = Vec::new();
-        for (path, _, folder, entries) in self.layout(start.tree, &mut omitted)? {
+        for Laid { path, folder, entries, .. } in self.layout(start.tree, &mut omitted)? {
             let files = entries.iter().filter(|entry| !folder.is_ignored && !is_copied(entry));
             omitted.extend(files.map(|entry| disk::join(&path, &entry.name)));
         }
@@ -107,7 +115,7 @@ impl Store {
         &self,
         tree: Id,
         omitted: &mut Vec<Name>,
-    ) -> Result<Vec<(Name, Id, Folder, Vec<Entry>)>> {
+    ) -> Result<Vec<Laid>> {
         let (mut layout, mut pending) = (Vec::new(), vec![(Name::default(), tree, false)]);
         while let Some((path, id, is_within_ignored)) = pending.pop() {
             let folder: Folder = self.get_value(id)?;
@@ -123,7 +131,7 @@ impl Store {
                 }
             }
             let entries = self.entries(Some(&folder))?;
-            layout.push((path, id, folder, entries));
+            layout.push(Laid { path, id, folder, entries });
         }
         Ok(layout)
     }
@@ -179,7 +187,7 @@ impl Store {
 
     fn restore(&self, start: &Start, copy: &Path) -> Result<()> {
         let (layout, top) = (self.layout(start.tree, &mut Vec::new())?, disk::path_of(&start.top));
-        let restore_folder = |(path, id, folder, entries): &(Name, Id, Folder, Vec<Entry>)| {
+        let restore_folder = |Laid { path, id, folder, entries }: &Laid| {
             let absolute = disk::absolute(copy, path);
             if !folder.is_ignored || entries.iter().any(is_copied) {
                 fs::create_dir_all(&absolute).at(&absolute)?;

@@ -122,7 +122,7 @@ pub(crate) fn read(path: &Path, stat: &Stat, limit: u64) -> io::Result<Content> 
 /// Makes a file or a link where there is none.
 pub(crate) fn create(path: &Path, content: &Content) -> io::Result<Option<File>> {
     let Kind::File { mode } = content.kind else {
-        return symlink(&path_of(&content.bytes), path).map(|()| None);
+        return symlink(path_of(&content.bytes), path).map(|()| None);
     };
     let mut file = options_with_mode(0o600).write(true).create_new(true).open(path)?;
     file.write_all(&content.bytes)?;
