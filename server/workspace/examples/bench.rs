@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use agentabi_workspace::{Limits, Store};
+use agentabi_workspace::{Author, Limits, Store};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -36,9 +36,9 @@ fn measure(files: usize) -> Vec<Value> {
         fs::write(project.join("p0/m0/f0.rs"), format!("// {turn}\n")).unwrap();
         statuses.push(milliseconds(|| git(&project, "status")));
         let mut recording = None;
-        checkpoints.push(milliseconds(|| {
-            recording = store.begin(&turn.to_string(), "bench", &project).ok()
-        }));
+        let author =
+            Author { run: turn.to_string(), conversation: String::new(), name: String::new() };
+        checkpoints.push(milliseconds(|| recording = store.begin(author, &project).ok()));
         recording.expect("a checkpoint").finish().unwrap();
     }
     let (checkpoint, status) = (median(checkpoints), median(statuses));

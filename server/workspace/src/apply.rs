@@ -18,7 +18,7 @@ use crate::hunk::Hunk;
 use crate::merge::merge;
 use crate::outcome::{UNSTORED, some_of};
 use crate::record::{FileChange, Origin, Record};
-use crate::review::side;
+use crate::sides::side;
 use crate::store::Store;
 use crate::tree::FolderChange;
 

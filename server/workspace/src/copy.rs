@@ -20,7 +20,7 @@ use crate::lock::Lock;
 use crate::object::Id;
 use crate::outcome::{UNSTORED, some_of};
 use crate::record::CopyOf;
-use crate::recording::Recording;
+use crate::recording::{Author, Recording};
 use crate::rules::Rules;
 use crate::store::{Store, blob, decoded, now};
 use crate::tree::{Entry, Folder, Skip, State, Tree};
@@ -57,8 +57,9 @@ pub struct PrivateCopy {
     original: PathBuf,
     /// Its counterpart of the user's working directory.
     pub working_dir: PathBuf,
-    /// It was made by this call, so a set-up command has yet to run in it.
+    /// It was made by this call. Until it is marked ready, the next call makes it again.
     pub is_new: bool,
+    ready: PathBuf,
     _lease: Lock,
 }
 
@@ -111,11 +112,7 @@ impl Store {
     }
 
     /// Every folder of a tree, parents first. Those that copies lack are added to `omitted`.
-    fn layout(
-        &self,
-        tree: Id,
-        omitted: &mut Vec<Name>,
-    ) -> Result<Vec<Laid>> {
+    fn layout(&self, tree: Id, omitted: &mut Vec<Name>) -> Result<Vec<Laid>> {
         let (mut layout, mut pending) = (Vec::new(), vec![(Name::default(), tree, false)]);
         while let Some((path, id, is_within_ignored)) = pending.pop() {
             let folder: Folder = self.get_value(id)?;
@@ -136,6 +133,24 @@ impl Store {
         Ok(layout)
     }
 
+    fn start_of(&self, round: &str) -> Result<Start> {
+        let mut found =
+            self.rows("SELECT start FROM rounds WHERE id = ?1", [round], |row| decoded(row, 0))?;
+        found.pop().ok_or_else(|| Error::UnknownRound(round.to_owned()))
+    }
+
+    /// It has the name of the original, which some tools take for the project's.
+    fn top_of_copy(&self, start: &Start, round: &str, task: usize) -> PathBuf {
+        let holder = self.copies_of(round).join((task + 1).to_string());
+        holder.join(disk::path_of(&start.top).file_name().unwrap_or("root".as_ref()))
+    }
+
+    /// Where one `task` of a round works, once its copy has been made.
+    pub fn working_dir_of(&self, round: &str, task: usize) -> Result<PathBuf> {
+        let start = self.start_of(round)?;
+        Ok(disk::absolute(&self.top_of_copy(&start, round, task), &start.prefix))
+    }
+
     /// The copy for one `task` of a round, made now if there is none. `latest` is the task's last
     /// run, whose changes a copy that is made again gets back.
     pub fn private_copy(
@@ -145,19 +160,14 @@ impl Store {
         latest: Option<&str>,
     ) -> Result<PrivateCopy> {
         let _pin = self.pin()?;
-        let mut found = self.rows("SELECT start FROM rounds WHERE id = ?1", [round], |row| {
-            decoded::<Start>(row, 0)
-        })?;
-        let start = found.pop().ok_or_else(|| Error::UnknownRound(round.to_owned()))?;
-        let lease = self.lease(round)?;
-        let (top, holder) =
-            (disk::path_of(&start.top), self.copies_of(round).join((task + 1).to_string()));
-        let copy = holder.join(top.file_name().unwrap_or("root".as_ref()));
+        let (start, lease) = (self.start_of(round)?, self.lease(round)?);
+        let (top, copy) = (disk::path_of(&start.top), self.top_of_copy(&start, round, task));
+        let holder = copy.parent().unwrap_or(&copy);
         let (working_dir, ready) =
             (disk::absolute(&copy, &start.prefix), holder.with_extension("ready"));
         let is_new = !ready.exists();
         if is_new {
-            remove_tree(&holder);
+            remove_tree(holder);
             disk::create_private_folder(&copy).at(&copy)?;
             if let Some(repository) = Repository::at(&top).filter(|_| git::is_installed()) {
                 repository.clone_into(&copy)?;
@@ -172,7 +182,6 @@ impl Store {
             let typed = start.unsaved.iter().map(|(path, version)| (path.clone(), Some(*version)));
             self.overwrite(&copy, typed)?;
             self.overwrite(&copy, changes)?;
-            fs::write(&ready, "").at(&ready)?;
         }
         let original = disk::absolute(&top, &start.prefix);
         Ok(PrivateCopy {
@@ -181,6 +190,7 @@ impl Store {
             original,
             working_dir,
             is_new,
+            ready,
             _lease: lease,
         })
     }
@@ -339,14 +349,20 @@ impl Store {
 }
 
 impl PrivateCopy {
+    /// Call this once any set-up command has succeeded in it.
+    pub fn mark_ready(&self) -> Result<()> {
+        fs::write(&self.ready, "").at(&self.ready)
+    }
+
     /// Begins a run in the copy. The changes of a follow-up include those of the `previous` run.
-    pub fn begin(&self, run: &str, author: &str, previous: Option<&str>) -> Result<Recording> {
+    pub fn begin(&self, author: Author, previous: Option<&str>) -> Result<Recording> {
         let copy = CopyOf {
             round: self.round.clone(),
             folder: disk::name_of(&self.original),
             previous: previous.map(str::to_owned),
+            end: None,
         };
-        self.store.begin_in(run, author, &self.working_dir, Some(copy))
+        self.store.begin_in(author, &self.working_dir, Some(copy))
     }
 }
 

@@ -87,6 +87,8 @@ impl<'a> Saves<'a> {
         onto: Option<&Content>,
     ) -> Result<Option<Option<Content>>> {
         let (from, to) = (self.store.content(from)?, self.store.content(to)?);
+        // A buffer does not tell a file that is missing from one that is empty.
+        let from = from.filter(|from| onto.is_some() || !from.bytes.is_empty());
         Ok(combine(from.as_ref(), onto, to.as_ref()).ok())
     }
 

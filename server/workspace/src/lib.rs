@@ -23,13 +23,16 @@ mod recording;
 mod review;
 mod rules;
 mod scan;
+mod sides;
 mod store;
 mod tree;
+mod undone;
 
 pub use apply::Unsaved;
 pub use copy::{PrivateCopy, StoredRound};
 pub use error::{Error, Result};
 pub use merge::{Conflict, Merged, line_changes, merge};
-pub use recording::{HEARTBEAT, Recording};
+pub use recording::{Author, HEARTBEAT, Recording};
 pub use review::Tally;
 pub use store::{Limits, Store};
+pub use undone::Undone;

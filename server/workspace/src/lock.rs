@@ -48,7 +48,7 @@ impl Lock {
         Ok(time(self.file.metadata().and_then(|metadata| metadata.modified()).at(&self.path)?))
     }
 
-    pub(crate) fn remove(self) {
+    pub(crate) fn remove(&self) {
         _ = fs::remove_file(&self.path);
     }
 }

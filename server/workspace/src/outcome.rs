@@ -53,6 +53,9 @@ impl Store {
         }
         self.carry_over_states(&mut record)?;
         record.folders = folders;
+        if let Some(copy) = &mut record.copy {
+            copy.end = Some(after.tree);
+        }
         record.uncovered = self.describe_untracked(&record, &notes, untracked);
         if !entangled.is_empty() {
             let paths = some_of(&entangled);

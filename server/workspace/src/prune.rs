@@ -103,6 +103,7 @@ impl Store {
         self.rows("SELECT record FROM runs", [], |row| {
             let record: Record = decoded(row, 0)?;
             trees.extend(record.checkpoint);
+            trees.extend(record.copy.and_then(|copy| copy.end));
             live.extend(
                 record
                     .files

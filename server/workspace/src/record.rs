@@ -17,6 +17,7 @@ pub(crate) struct Record {
     pub(crate) id: String,
     /// Who made the changes, as in "Codex".
     pub(crate) author: String,
+    pub(crate) conversation: Option<String>,
     /// Where it ran.
     pub(crate) folder: Name,
     pub(crate) copy: Option<CopyOf>,
@@ -37,6 +38,8 @@ pub(crate) struct CopyOf {
     pub(crate) folder: Name,
     /// The run before this one in the same copy.
     pub(crate) previous: Option<String>,
+    /// The copy as this run left it.
+    pub(crate) end: Option<Tree>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -99,6 +102,7 @@ impl Record {
             id,
             author,
             folder: disk::name_of(folder),
+            conversation: None,
             copy: None,
             started: now(),
             ended: None,
@@ -140,11 +144,15 @@ pub(crate) struct Neighbour {
 
 impl Store {
     pub(crate) fn save(&self, record: &Record) -> Result<()> {
-        let upsert = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                      ON CONFLICT (id) DO UPDATE SET ended = ?5, record = ?6";
-        let Record { id, folder, copy, started, ended, .. } = record;
+        let upsert = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                      ON CONFLICT (id) DO UPDATE SET ended = ?5, untold = ?6, record = ?7";
+        let Record { id, conversation, folder, copy, started, ended, files, .. } = record;
         let round = copy.as_ref().map(|copy| &copy.round);
-        let params = (id, folder.as_slice(), round, started, ended, postcard::to_stdvec(record)?);
+        let untold = conversation
+            .as_ref()
+            .filter(|_| files.iter().flat_map(|file| &file.hunks).any(Hunk::is_news));
+        let params =
+            (id, folder.as_slice(), round, started, ended, untold, postcard::to_stdvec(record)?);
         self.database.lock().prepare_cached(upsert)?.execute(params)?;
         Ok(())
     }

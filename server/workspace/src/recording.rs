@@ -19,6 +19,14 @@ use crate::tree::{Skip, State, Tree};
 /// How often to call [`Recording::heartbeat`].
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
 
+/// Whose changes are being recorded.
+pub struct Author {
+    pub run: String,
+    pub conversation: String,
+    /// As in "Codex".
+    pub name: String,
+}
+
 /// A run that is going. If it is dropped unfinished, it is treated as crashed.
 pub struct Recording {
     store: Arc<Store>,
@@ -32,36 +40,54 @@ pub struct Recording {
 }
 
 impl Store {
-    /// Checkpoints `folder` for a run by `author`, a name to show.
-    pub fn begin(self: &Arc<Self>, run: &str, author: &str, folder: &Path) -> Result<Recording> {
+    /// Checkpoints `folder` for a run that is about to start.
+    pub fn begin(self: &Arc<Self>, author: Author, folder: &Path) -> Result<Recording> {
         self.recover()?;
-        self.begin_in(run, author, &dunce::canonicalize(folder).at(folder)?, None)
+        self.begin_in(author, &dunce::canonicalize(folder).at(folder)?, None)
     }
 
     pub(crate) fn begin_in(
         self: &Arc<Self>,
-        run: &str,
-        author: &str,
+        Author { run, conversation, name }: Author,
         root: &Path,
         copy: Option<CopyOf>,
     ) -> Result<Recording> {
         let _pin = self.pin()?;
         let previous = copy.as_ref().and_then(|copy| copy.previous.as_deref());
-        let previous = previous.map(|run| self.load(run)).transpose()?;
-        let started = now();
-        let (checkpoint, skipped) = match previous.as_ref().and_then(|record| record.checkpoint) {
-            Some(checkpoint) => (checkpoint, Vec::new()),
-            None => self.scan(root).map(|checkpoint| (checkpoint.tree, checkpoint.skipped))?,
-        };
-        let lease = self.lease(run)?;
-        let record = Record::new(run.to_owned(), author.to_owned(), root);
-        self.save(&Record { copy, started, checkpoint: Some(checkpoint), ..record })?;
+        let previous = previous.map(|run| self.recovered(run)).transpose()?;
+        let (started, present) = (now(), self.scan(root)?);
+        let checkpoint =
+            previous.as_ref().and_then(|record| record.checkpoint).unwrap_or(present.tree);
+        let lease = self.lease(&run)?;
+        let (record, conversation) = (Record::new(run.clone(), name, root), Some(conversation));
+        self.save(&Record { conversation, copy, started, checkpoint: Some(checkpoint), ..record })?;
         if let Some(previous) = previous {
-            self.notes(&previous.id)?.iter().try_for_each(|note| self.note(run, note))?;
+            self.continue_from(previous, &run, present.tree)?;
         }
-        let warning = left_out(skipped.into_iter().filter(|(_, why)| *why == Skip::Limit)).pop();
-        let (store, run, root) = (Arc::clone(self), run.to_owned(), root.to_owned());
-        Ok(Recording { store, run, root, started, checkpoint, lease, warning })
+        let warning =
+            left_out(present.skipped.into_iter().filter(|(_, why)| *why == Skip::Limit)).pop();
+        Ok(Recording {
+            store: Arc::clone(self),
+            run,
+            root: root.to_owned(),
+            started,
+            checkpoint,
+            lease,
+            warning,
+        })
+    }
+
+    /// A follow-up in a copy answers for the `previous` run's changes, but not for what a check or
+    /// a set-up command has written since.
+    fn continue_from(&self, previous: Record, run: &str, present: Tree) -> Result<()> {
+        self.notes(&previous.id)?.iter().try_for_each(|note| self.note(run, note))?;
+        let end = previous.copy.and_then(|copy| copy.end).ok_or(Error::StillRunning)?;
+        for (path, file) in self.compare(end, present)?.files {
+            if let (Ok(before), Ok(after)) = (file.before.version(), file.after.version()) {
+                self.note(run, &Note::Foreign { path, before, after })?;
+            }
+        }
+        Ok(())
     }
 
     /// Credits a save to the user, in every run that is going where the file is, in any process.
@@ -183,16 +209,9 @@ impl Recording {
     }
 
     /// Compares the folder with the checkpoint, and stores what the run changed.
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(&self) -> Result<()> {
         let _pin = self.store.pin()?;
         self.store.end(self.store.load(&self.run)?, None)?;
-        self.lease.remove();
-        Ok(())
-    }
-
-    /// Forgets a run whose agent never started.
-    pub fn abandon(self) -> Result<()> {
-        self.store.database.lock().execute("DELETE FROM runs WHERE id = ?1", [&self.run])?;
         self.lease.remove();
         Ok(())
     }

@@ -1,29 +1,21 @@
-//! Shows a run's changes: to the user by file and hunk, and to the agent once they are undone.
+//! Shows a run's changes by file and hunk.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
-use std::ops::Range;
 use std::path::{Component, Path};
 
 use agentabi_ir::FileAction;
-use agentabi_ir::api::{
-    self, ChangeSelection, ChangedFile, ChangesResult, DiffResult, HunkState, Side,
-};
-use agentabi_ir::text::{count, fence, one_line};
+use agentabi_ir::api::{ChangeSelection, ChangedFile, ChangesResult, DiffResult, HunkState};
+use agentabi_ir::text::count;
 use bstr::ByteSlice;
 
-use crate::content::{Content, Kind};
 use crate::disk::{self, Name};
 use crate::error::{Error, Result};
-use crate::hunk::{Hunk, Part, text_lines};
+use crate::hunk::Hunk;
 use crate::merge::line_changes;
 use crate::record::{Credit, FileChange, Record};
+use crate::sides::{Sides, side};
 use crate::store::Store;
-
-/// The most of one hunk that is listed. The diff of its file has all of it.
-const HUNK_BYTES: usize = 64 << 10;
-/// The most that the note to an agent quotes.
-const NOTE_BYTES: usize = 16 << 10;
 
 /// A run's changes in numbers.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -247,172 +239,11 @@ impl Store {
         self.save(&record)
     }
 
-    /// Tells an agent which changes of its `runs` have been undone, or redone, since it was last
-    /// told. [`Self::mark_told`] records that the note reached it.
-    pub fn undone_note(&self, runs: &[String]) -> Result<Option<String>> {
-        let _pin = self.pin()?;
-        let mut note = String::new();
-        for record in self.with_news(runs)? {
-            for file in record.files.iter().filter(|file| file.hunks.iter().any(Hunk::is_news)) {
-                let (before, after) = (self.content(file.before)?, self.content(file.after)?);
-                let sides = Sides::new(before.as_ref(), after.as_ref());
-                for (verb, is_told) in [("Reverted", false), ("Restored after all", true)] {
-                    let hunks: Vec<_> = file
-                        .hunks
-                        .iter()
-                        .filter(|hunk| hunk.is_news() && hunk.is_told == is_told)
-                        .collect();
-                    let extent = match hunks.len() {
-                        0 => continue,
-                        all if all == file.hunks.len() => "your whole change to",
-                        _ => "part of your change to",
-                    };
-                    _ = writeln!(note, "{verb}: {extent} {:?}", file.path);
-                    let diff: String = hunks.iter().map(|hunk| sides.unified(hunk)).collect();
-                    if note.len() + diff.len() <= NOTE_BYTES {
-                        _ = writeln!(note, "{}", fence("diff", &diff));
-                    }
-                }
-            }
-        }
-        let preface = "The user has undone or redone some of your earlier changes. Read these files again \
-                       before you edit them, and do not redo a reverted change unless you are asked to.";
-        Ok((!note.is_empty()).then(|| format!("{preface}\n{note}")))
-    }
-
-    pub fn mark_told(&self, runs: &[String]) -> Result<()> {
-        let _turn = self.take_turn()?;
-        for mut record in self.with_news(runs)? {
-            for hunk in record.files.iter_mut().flat_map(|file| &mut file.hunks) {
-                hunk.is_told = hunk.state == HunkState::Undone;
-            }
-            self.save(&record)?;
-        }
-        Ok(())
-    }
-
-    fn with_news(&self, runs: &[String]) -> Result<Vec<Record>> {
-        let has_news =
-            |record: &Record| record.files.iter().flat_map(|file| &file.hunks).any(Hunk::is_news);
-        let records = runs.iter().map(|run| self.load(run));
-        records
-            .filter(|found| {
-                found.as_ref().map_or_else(|error| !matches!(error, Error::UnknownRun(_)), has_news)
-            })
-            .collect()
-    }
-}
-
-impl Hunk {
-    fn is_news(&self) -> bool {
-        self.is_told != (self.state == HunkState::Undone)
-    }
-}
-
-pub(crate) fn side(path: &Name, label: &str, content: Option<&Content>) -> Side {
-    let text = match content {
-        None => String::new(),
-        Some(content) if content.is_text() => shown(&content.bytes),
-        Some(content) => format!("{}\n", summarise(content)),
-    };
-    Side { label: one_line(&format!("{path} ({label})"), usize::MAX), text }
-}
-
-fn shown(text: &[u8]) -> String {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_str_lossy().into_owned()
-}
-
-fn summarise(content: &Content) -> String {
-    match content.kind {
-        Kind::Link => format!("link to {}", content.bytes.as_bstr()),
-        Kind::File { .. } if content.is_text() => "text file".to_owned(),
-        Kind::File { .. } => format!("binary file of {}", count(content.bytes.len(), "byte")),
-    }
-}
-
-/// A file before and after its change.
-struct Sides<'a> {
-    contents: [Option<&'a Content>; 2],
-    old: Vec<&'a [u8]>,
-    new: Vec<&'a [u8]>,
-}
-
-impl<'a> Sides<'a> {
-    fn new(before: Option<&'a Content>, after: Option<&'a Content>) -> Self {
-        Self { contents: [before, after], old: text_lines(before), new: text_lines(after) }
-    }
-
-    /// `moves` are the changes to the file since.
-    fn describe(&self, hunk: &Hunk, moves: &[(Range<usize>, Range<usize>)]) -> api::Hunk {
-        let Hunk { old, new, .. } = hunk;
-        let above = moves.partition_point(|(from, _)| from.start <= new.start);
-        let line = match above.checked_sub(1).map(|last| &moves[last]) {
-            None => new.start,
-            Some((from, to)) if new.start < from.end || from == new => to.start,
-            Some((from, to)) => to.end + (new.start - from.end),
+    /// `run`, and if it is an undo or an adoption, the runs whose hunks follow its own.
+    pub fn lineage(&self, run: &str) -> Vec<String> {
+        let origin = |run: &String| {
+            Some(self.load(run).ok()?.files.into_iter().find_map(|file| file.origin)?.run)
         };
-        api::Hunk {
-            id: hunk.id.clone(),
-            old_start: old.start as u32 + 1,
-            old_lines: old.len() as u32,
-            new_start: new.start as u32 + 1,
-            new_lines: new.len() as u32,
-            line: line as u32 + 1,
-            label: one_line(&self.label(hunk), 80),
-            diff: self.diff(hunk),
-            state: hunk.state,
-        }
-    }
-
-    fn label(&self, hunk: &Hunk) -> String {
-        let Hunk { old, new, .. } = hunk;
-        match (hunk.part, self.contents) {
-            (
-                Part::Mode,
-                [
-                    Some(Content { kind: Kind::File { mode: old }, .. }),
-                    Some(Content { kind: Kind::File { mode: new }, .. }),
-                ],
-            ) => {
-                format!("mode {old:o} → {new:o}")
-            }
-            (Part::Whole, [None, Some(after)]) => format!("new {}", summarise(after)),
-            (Part::Whole, [Some(before), None]) => format!("deleted {}", summarise(before)),
-            (Part::Whole, [Some(before), Some(after)]) => {
-                format!("{} → {}", summarise(before), summarise(after))
-            }
-            _ => {
-                let mut lines = self.new[new.clone()].iter().chain(&self.old[old.clone()]);
-                let first =
-                    lines.find(|line| !line.trim_ascii().is_empty()).copied().unwrap_or_default();
-                format!(
-                    "+{} −{} {}",
-                    new.len(),
-                    old.len(),
-                    shown(&first[..first.len().min(400)]).trim()
-                )
-            }
-        }
-    }
-
-    fn diff(&self, hunk: &Hunk) -> String {
-        let removed = self.old[hunk.old.clone()].iter().map(|line| ('-', line));
-        let added = self.new[hunk.new.clone()].iter().map(|line| ('+', line));
-        let mut diff = String::new();
-        for (sign, line) in removed.chain(added) {
-            if diff.len() + line.len() > HUNK_BYTES {
-                diff.push_str("… (cut; the file's diff has the rest)\n");
-                break;
-            }
-            _ = writeln!(diff, "{sign}{}", shown(line).trim_end_matches(['\r', '\n']));
-        }
-        diff
-    }
-
-    fn unified(&self, hunk: &Hunk) -> String {
-        match self.diff(hunk) {
-            diff if diff.is_empty() => format!("{}\n", self.label(hunk)),
-            diff => format!("@@ line {} @@\n{diff}", hunk.new.start + 1),
-        }
+        std::iter::successors(Some(run.to_owned()), origin).collect()
     }
 }

@@ -27,7 +27,8 @@ const SCHEMA: &str = "
     CREATE TABLE rounds (id TEXT PRIMARY KEY, folder BLOB NOT NULL, start BLOB NOT NULL,
         description TEXT NOT NULL);
     CREATE TABLE runs (id TEXT PRIMARY KEY, folder BLOB NOT NULL, round TEXT,
-        started INTEGER NOT NULL, ended INTEGER, record BLOB NOT NULL);
+        started INTEGER NOT NULL, ended INTEGER, untold TEXT, record BLOB NOT NULL);
+    CREATE INDEX runs_untold ON runs (untold) WHERE untold NOT NULL;
     CREATE INDEX runs_by_end ON runs (ended, folder, round);
     CREATE TABLE notes (run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, note BLOB NOT NULL);
     CREATE INDEX notes_by_run ON notes (run);

@@ -143,7 +143,8 @@ fn a_folder_that_an_outer_repository_ignores_is_a_project_of_its_own() {
     let project =
         Project::new(&format!("printf 'out\n*.txt' >.gitignore; {COMMIT}; mkdir out src"));
     for (folder, changed) in [("out", vec!["a.txt"]), ("src", vec![])] {
-        let recording = project.store.begin(folder, "Codex", &project.root.join(folder)).unwrap();
+        let recording =
+            project.store.begin(author(folder, "Codex"), &project.root.join(folder)).unwrap();
         project.shell(&format!("echo >{folder}/a.txt"));
         recording.finish().unwrap();
         assert_eq!(paths(&project.changes(folder)), changed);

@@ -11,7 +11,8 @@ fn work(
     script: &str,
 ) -> PrivateCopy {
     let copy = project.store.private_copy("round", task, previous).unwrap();
-    let recording = copy.begin(run, run, previous).unwrap();
+    copy.mark_ready().unwrap();
+    let recording = copy.begin(author(run, run), previous).unwrap();
     shell(&copy.working_dir, script);
     recording.finish().unwrap();
     copy
@@ -83,7 +84,8 @@ fn adopting_merges_with_later_work_and_can_be_undone() {
 fn a_follow_up_adds_to_the_result_even_once_part_is_adopted() {
     let project = Project::new("seq 3 >a");
     project.store.start_round("round", &project.root, &Unsaved::new()).unwrap();
-    work(&project, 0, "first", None, "sed -i s/1/one/ a");
+    let copy = work(&project, 0, "first", None, "sed -i s/1/one/ a");
+    shell(&copy.working_dir, "echo >made-by-the-check");
     project.store.adopt(&select("first", None, None), &Unsaved::new()).unwrap();
     work(&project, 0, "second", Some("first"), "sed -i s/3/three/ a");
 
@@ -91,7 +93,7 @@ fn a_follow_up_adds_to_the_result_even_once_part_is_adopted() {
         project.changes("second").files[0].hunks.iter().map(|hunk| hunk.state).collect();
     assert_eq!(states, [HunkState::Adopted, HunkState::Unreviewed]);
     project.store.adopt(&select("second", None, None), &Unsaved::new()).unwrap();
-    assert_eq!(project.read("a"), "one\n2\nthree\n");
+    assert_eq!(project.shell("cat *"), "one\n2\nthree\n");
 }
 
 #[test]
@@ -99,7 +101,8 @@ fn after_a_crash_the_copy_goes_and_its_work_stays_until_discarded() {
     let mut project = Project::new("echo 1 | tee a >gone");
     project.store.start_round("round", &project.root, &Unsaved::new()).unwrap();
     let copy = project.store.private_copy("round", 0, None).unwrap();
-    let (recording, folder) = (copy.begin("run", "Pi", None).unwrap(), copy.working_dir.clone());
+    let (recording, folder) =
+        (copy.begin(author("run", "Pi"), None).unwrap(), copy.working_dir.clone());
     shell(&folder, "echo 2 >a; rm gone");
     project.store.sweep_copies().unwrap();
     assert!(

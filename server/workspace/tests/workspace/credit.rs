@@ -57,7 +57,7 @@ fn overlapping_runs_get_what_they_named_and_the_rest_is_unknown() {
     let first = project.begin("first");
     project.shell("echo >sub/early");
     let other_process = Store::open(&project.state, Limits::default()).unwrap();
-    let second = other_process.begin("second", "Pi", &project.root.join("sub")).unwrap();
+    let second = other_process.begin(author("second", "Pi"), &project.root.join("sub")).unwrap();
     project.shell("echo | tee above sub/first sub/second >sub/shell");
     first.wrote(Path::new("sub/first"), true).unwrap();
     second.wrote(Path::new("second"), true).unwrap();

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use agentabi_ir::api::{ChangeSelection, ChangesResult, UndoResult};
-use agentabi_workspace::{Limits, Recording, Store, Unsaved};
+use agentabi_workspace::{Author, Limits, Recording, Store, Unsaved};
 
 pub struct Project {
     pub root: PathBuf,
@@ -48,7 +48,7 @@ impl Project {
     }
 
     pub fn begin(&self, run: &str) -> Recording {
-        self.store.begin(run, "Codex", &self.root).unwrap()
+        self.store.begin(author(run, "Codex"), &self.root).unwrap()
     }
 
     /// A run whose agent runs `script` and reports no edit.
@@ -113,6 +113,10 @@ pub fn shell(folder: &Path, script: &str) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
+}
+
+pub fn author(run: &str, name: &str) -> Author {
+    Author { run: run.into(), conversation: "talk".into(), name: name.into() }
 }
 
 pub fn select(run: &str, path: Option<&str>, hunk: Option<&str>) -> ChangeSelection {

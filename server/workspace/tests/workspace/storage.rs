@@ -57,7 +57,7 @@ fn stores_that_are_open_at_once_do_not_disturb_each_other() {
                 let store = Store::open(&state, Limits::default()).unwrap();
                 for turn in 0..5 {
                     let run = format!("{name}.{turn}");
-                    let recording = store.begin(&run, "Pi", &folder).unwrap();
+                    let recording = store.begin(author(&run, "Pi"), &folder).unwrap();
                     shell(&folder, "echo more >>a");
                     store.prune().unwrap();
                     recording.finish().unwrap();

@@ -48,9 +48,9 @@ fn later_edits_stay_through_a_restart_an_undo_and_its_undo() {
 fn hunks_are_kept_and_undone_one_by_one_and_the_agent_is_told_once() {
     let project = Project::new("seq 5 >a");
     let hunks = project.run("run", "sed -i 's/1/one/; s/5/five/' a").files.remove(0).hunks;
-    let runs = ["unknown".to_owned(), "run".to_owned()];
+    let news = || project.store.undone_in("talk").unwrap();
     project.store.keep(&select("run", None, Some(&hunks[0].id))).unwrap();
-    assert_eq!(project.store.undone_note(&runs).unwrap(), None);
+    assert!(news().is_none());
     let undo = project.undo_part("run", "a", Some(&hunks[1].id));
 
     assert_eq!(
@@ -59,16 +59,16 @@ fn hunks_are_kept_and_undone_one_by_one_and_the_agent_is_told_once() {
     );
     let file = &project.changes("run").files[0];
     assert_eq!((file.changed_since, &file.hunks[1].id), (false, &hunks[1].id));
-    let note = project.store.undone_note(&runs).unwrap().unwrap();
+    let note = news().unwrap().note;
     assert!(
         note.contains("Reverted: part of your change to \"a\"") && note.contains("+five"),
         "{note}"
     );
     assert!(!note.contains("+one"));
-    project.store.mark_told(&runs).unwrap();
-    assert_eq!(project.store.undone_note(&runs).unwrap(), None);
+    project.store.mark_told(&news().unwrap()).unwrap();
+    assert!(news().is_none());
     project.undo(&undo.merge.run);
-    assert!(project.store.undone_note(&runs).unwrap().unwrap().contains("Restored after all"));
+    assert!(news().unwrap().note.contains("Restored after all"));
 }
 
 #[test]
