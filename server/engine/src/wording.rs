@@ -77,6 +77,12 @@ pub fn relative(path: &Path, folder: &Path) -> String {
     inside.unwrap_or(path).display().to_string()
 }
 
+/// `path` with the user's home folder written as `~`.
+pub fn from_home(path: &Path) -> String {
+    let below_home = std::env::home_dir().and_then(|home| path.strip_prefix(home).ok());
+    below_home.map_or(path.to_owned(), |rest| Path::new("~").join(rest)).display().to_string()
+}
+
 /// The parts that are present, between dots.
 pub fn dotted<T: AsRef<str>>(parts: impl IntoIterator<Item = Option<T>>) -> String {
     let parts: Vec<T> = parts.into_iter().flatten().collect();

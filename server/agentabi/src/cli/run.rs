@@ -145,7 +145,7 @@ fn conclude(view: &RunView, conversation: &str) {
             OfferAction::Retry | OfferAction::Review => {}
         }
     }
-    tell(wording::dotted([Some(&view.status_text), Some(&view.footer)]));
+    tell(wording::dotted([Some(&view.heading), Some(&view.footer)]));
 }
 
 pub fn row(node: &Node) -> String {

@@ -29,10 +29,7 @@ pub(crate) fn run_markdown(StoredRun { prompt, nodes, view, result, .. }: &Store
         result.as_ref().map(|result| result.result_text.trim().to_owned()),
         view.problem.as_deref().map(|problem| fence("text", problem)),
         (!steps.is_empty()).then(|| format!("### Steps\n\n{}", steps.join("\n"))),
-        Some(format!(
-            "*{}*",
-            literal(&wording::dotted([Some(&view.status_text), Some(&view.footer)]))
-        )),
+        Some(format!("*{}*", literal(&view.footer))),
     ];
     parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
         + "\n"

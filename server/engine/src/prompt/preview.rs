@@ -57,14 +57,16 @@ impl Engine {
 
     pub async fn options(&self, params: RunParams) -> Result<Options, Failure> {
         let folder = self.folder_of(&params).await.ok();
+        // The picker of agents is how the user gets away from one that cannot be planned for.
+        let task = self.plan(params).await.map(|plan| plan.task).ok();
         let described = async {
-            match self.plan(params).await {
-                Ok(plan) => self.registry.describe(&plan.task).await,
-                // The picker of agents is how the user gets out of a missing one.
-                Err(_) => Default::default(),
+            match &task {
+                Some(task) => self.registry.describe(task).await,
+                None => Default::default(),
             }
         };
         let (agents, offered) = tokio::join!(self.agent_choices(folder), described);
+        let task = task.unwrap_or_default();
         let thinking_level =
             |level| Choice { id: wire_name(level), label: wire_name(level), description: None };
         let level = |level| {
@@ -76,10 +78,13 @@ impl Engine {
             }
         };
         Ok(Options {
-            agents,
-            models: offered.models,
-            thinking_levels: offered.thinking_levels.into_iter().map(thinking_level).collect(),
-            levels: offered.levels.into_iter().map(level).collect(),
+            levels: marked(offered.levels.into_iter().map(level), Some(wire_name(task.level()))),
+            thinking_levels: marked(
+                offered.thinking_levels.into_iter().map(thinking_level),
+                task.thinking_level.map(wire_name),
+            ),
+            agents: marked(agents, task.agent),
+            models: marked(offered.models, task.model),
         })
     }
 
@@ -101,6 +106,17 @@ impl Engine {
         let choices = self.registry.agents().into_iter().map(|agent| choice(agent.id));
         futures::future::join_all(choices).await.into_iter().flatten().collect()
     }
+}
+
+fn marked(choices: impl IntoIterator<Item = Choice>, current: Option<String>) -> Vec<Choice> {
+    let mark = |mut choice: Choice| {
+        if current.as_ref() == Some(&choice.id) {
+            choice.description =
+                Some(wording::dotted([Some("current"), choice.description.as_deref()]));
+        }
+        choice
+    };
+    choices.into_iter().map(mark).collect()
 }
 
 fn unsaved(buffers: &Buffers, folder: &Path) -> Option<Unsaved> {

@@ -24,7 +24,7 @@ pub(super) fn from_event(event: &Event, opening: &Opening, steps: &Steps) -> Opt
         _ => return None,
     };
     let title = one_line(&format!("{} {}", opening.agent_title, ask.title), 200);
-    Some(Ask { title, folder: opening.working_dir.display().to_string(), ..ask })
+    Some(Ask { title, folder: wording::from_home(&opening.working_dir), ..ask })
 }
 
 fn approval(request: &PermissionRequest, folder: &Path, steps: &Steps) -> Ask {

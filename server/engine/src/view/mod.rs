@@ -144,8 +144,12 @@ impl Projection {
             (Phase::Done, _) => NodeState::Failed,
             _ => NodeState::Running,
         };
-        let label = one_line(&self.opening.prompt, 80);
-        let description = Some(self.status_text());
+        // The tasks of a round often share their prompt, and differ in their agent.
+        let (prompt, status) = (one_line(&self.opening.prompt, 80), self.status_text());
+        let (label, description) = match self.opening.round {
+            Some(_) => (status, Some(prompt)),
+            None => (prompt, Some(status)),
+        };
         let (id, kind) = (rows::ROOT.to_owned(), NodeKind::Run);
         Node { id, kind, state, label, description, expanded: true, ..Node::default() }
     }
@@ -231,7 +235,10 @@ impl Projection {
         };
         let has_started =
             self.phase != Phase::Starting && (usage.is_some() || self.model.is_some());
+        let ending =
+            self.status.filter(|status| self.phase == Phase::Done && *status != Status::Success);
         wording::dotted([
+            ending.map(|status| wording::status(status).to_owned()),
             self.duration_ms.map(wording::duration),
             usage.map(|usage| format!("{} tokens", wording::tokens(usage.usage.all_tokens()))),
             usage.and_then(|usage| usage.cost_usd).map(wording::cost),
