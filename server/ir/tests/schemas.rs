@@ -24,3 +24,18 @@ fn protocol_schema_is_current() {
 fn config_schema_is_current() {
     check("config.json", agentabi_ir::api::settings_schema());
 }
+
+#[test]
+fn the_protocol_page_names_every_request_and_event() {
+    let page = include_str!("../../../docs/protocol.md");
+    let schema = agentabi_ir::api::schema().to_value();
+    let requests = schema["properties"].as_object().unwrap().keys().map(String::as_str);
+    let events = schema["definitions"]["Event"]["oneOf"].as_array().unwrap().iter();
+    let events = events.map(|event| event["properties"]["type"]["const"].as_str().unwrap());
+    for name in requests.chain(events) {
+        assert!(
+            page.contains(&format!("`{name}`")) || page.contains(&format!("\"{name}\"")),
+            "{name}"
+        );
+    }
+}

@@ -166,7 +166,10 @@ struct Printer {
     stdout: Stdout,
     is_json: bool,
     shows_activity: bool,
+    /// Stdout does not end in a line break.
     is_mid_line: bool,
+    /// And nothing has gone to stderr since.
+    answer_is_last: bool,
     /// Each row is printed once for each state that it reaches.
     states: HashMap<String, NodeState>,
     view: RunView,
@@ -180,6 +183,7 @@ impl Printer {
             is_json,
             shows_activity,
             is_mid_line: false,
+            answer_is_last: false,
             states: HashMap::new(),
             view: RunView::default(),
         }
@@ -213,12 +217,10 @@ impl Printer {
         Ok(())
     }
 
-    /// On a line of its own, even where both streams share a terminal.
+    /// On a line of its own, even where both streams go to one place.
     fn tell(&mut self, line: &str) {
-        let shares_terminal =
-            self.is_mid_line && std::io::stdout().is_terminal() && stderr().is_terminal();
-        self.is_mid_line &= !shares_terminal;
-        tell(format_args!("{}{line}", if shares_terminal { "\n" } else { "" }));
+        let breaks_answer = std::mem::take(&mut self.answer_is_last);
+        tell(format_args!("{}{line}", if breaks_answer { "\n" } else { "" }));
     }
 
     async fn end_line(&mut self) -> std::io::Result<()> {
@@ -230,6 +232,7 @@ impl Printer {
             return Ok(());
         }
         self.is_mid_line = !text.ends_with('\n');
+        self.answer_is_last = self.is_mid_line;
         self.stdout.write_all(text.as_bytes()).await?;
         self.stdout.flush().await
     }

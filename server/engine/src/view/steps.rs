@@ -154,7 +154,8 @@ impl Steps {
         let failed = result.is_error == Some(true);
         row.node.state = if failed { NodeState::Failed } else { NodeState::Done };
         let exit = result.exit_code.map(|code| format!("exit {code}"));
-        let description = wording::dotted([exit, result.duration_ms.map(wording::duration)]);
+        let description =
+            wording::dotted([exit, result.duration_ms.filter(|ms| *ms > 0).map(wording::duration)]);
         row.node.description = Some(description).filter(|text| !text.is_empty());
     }
 
