@@ -137,7 +137,7 @@ impl<'a> Rule<'a> {
     }
 }
 
-fn stem(pattern: &str) -> &str {
+pub(crate) fn stem(pattern: &str) -> &str {
     pattern.trim_end_matches('*').trim_end_matches([':', ' '])
 }
 

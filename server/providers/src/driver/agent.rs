@@ -62,6 +62,8 @@ pub(crate) struct Launch<'a> {
     /// depend on `prompt`, `attachments`, `interactive`, `grants` or `timeout`.
     pub task: &'a Task,
     pub is_trusted: bool,
+    /// The folder is not trusted, and has files that would make the agent run code.
+    pub has_untrusted_code: bool,
     pub(super) args: Vec<OsString>,
     pub(super) env: BTreeMap<OsString, OsString>,
     pub(super) scratch: Option<TempDir>,
@@ -70,7 +72,7 @@ pub(crate) struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(crate) fn new(task: &'a Task, is_trusted: bool) -> Self {
         let env = task.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { task, is_trusted, args: Vec::new(), env, scratch: None }
+        Self { task, is_trusted, has_untrusted_code: false, args: Vec::new(), env, scratch: None }
     }
 
     pub(crate) fn cwd(&self) -> &'a Path {

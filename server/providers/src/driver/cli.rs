@@ -43,9 +43,10 @@ impl Cli {
         facts: watch::Sender<Facts>,
     ) -> Result<Connection, Failure> {
         let installed = &self.installed;
-        installed.distrust(task)?;
+        let warning = installed.distrust(task)?;
         let program = installed.program(task).await?;
         let mut launch = Launch::new(task, installed.is_trusted(task));
+        launch.has_untrusted_code = warning.is_some();
         launch.env("PWD", launch.cwd());
         let protocol = (self.mode.launch)(&mut launch)?;
         let mut command = installed.command(&program, &launch);

@@ -76,7 +76,7 @@ pub(super) fn rejects_flag(stderr: &str) -> bool {
 }
 
 /// The last few lines, which is where a program says why it stopped.
-pub(super) fn last_words(stderr: &str) -> String {
+pub(crate) fn last_words(stderr: &str) -> String {
     let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
     let text = lines[lines.len().saturating_sub(12)..].join("\n");
     printable(&text[text.ceil_char_boundary(text.len().saturating_sub(2000))..]).into_owned()

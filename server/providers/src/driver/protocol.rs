@@ -30,7 +30,7 @@ pub(crate) trait Protocol: Send {
     fn interrupt(&mut self, _out: &mut Output) {}
 
     /// The process exited mid-turn. That is a crash, unless this ends the turn.
-    fn exited(&mut self, _succeeded: bool, _stderr: &str, _out: &mut Output) {}
+    fn exited(&mut self, _code: Option<i32>, _stderr: &str, _out: &mut Output) {}
 }
 
 /// What a process says of itself before any prompt.

@@ -101,8 +101,8 @@ impl Turn {
                 let (mut exchange, mut exit) = connection.end().await;
                 exit.status.take_if(|_| !has_exited);
                 if is_delivered {
-                    let succeeded = exit.status.is_some_and(|status| status.success());
-                    exchange.protocol.exited(succeeded, &exit.stderr, &mut exchange.out);
+                    let code = exit.status.and_then(|status| status.code());
+                    exchange.protocol.exited(code, &exit.stderr, &mut exchange.out);
                 }
                 if !exchange.is_over() {
                     let failure = self.crash(task, &exit, is_delivered, exchange.has_spoken).await;

@@ -75,7 +75,7 @@ impl Ledger {
             // The provider withdrew its request.
             Event::PermissionResponse(response) => _ = self.close_ask(&response.request_id, None),
             Event::Usage(report) => {
-                let total = add(self.earlier_usage.as_ref(), report);
+                let total = add_usage(self.earlier_usage.as_ref(), report);
                 self.usage = Some(total.clone());
                 self.emit(Event::Usage(total));
             }
@@ -236,7 +236,7 @@ fn sum<T: Copy>(earlier: Option<T>, later: Option<T>, add: fn(T, T) -> T) -> Opt
     earlier.into_iter().chain(later).reduce(add)
 }
 
-fn add(earlier: Option<&UsageReport>, later: UsageReport) -> UsageReport {
+pub(crate) fn add_usage(earlier: Option<&UsageReport>, later: UsageReport) -> UsageReport {
     let Some(earlier) = earlier else { return later };
     let (a, b) = (earlier.usage, later.usage);
     let tokens = |a, b| sum(a, b, u64::saturating_add);

@@ -8,5 +8,7 @@ mod task;
 
 #[cfg(test)]
 pub(crate) use ledger::Ledger;
-pub(crate) use supervisor::Supervisor;
+pub(crate) use ledger::add_usage;
+pub(crate) use policy::PROTECTED;
+pub(crate) use supervisor::{AUTOMATIC_DENIAL, Supervisor};
 pub(crate) use task::complete;

@@ -9,7 +9,7 @@ use agentabi_ir::{Level, PermissionRequest, Task};
 use crate::tools::{Rule, ToolKind, ToolSummary, summarize};
 
 /// An edit here can make git, an editor or an agent run code later, so it is always asked about.
-const PROTECTED: &[&str] = &[
+pub(crate) const PROTECTED: &[&str] = &[
     ".git",
     ".agents",
     ".claude",

@@ -22,6 +22,8 @@ use crate::{Control, Controls, Feature, Inbox, Provider, Run, Support, tools};
 
 /// How long a provider may take to stop before its stream is dropped.
 const STOP_LIMIT: Duration = Duration::from_millis(4500);
+/// How the message of a denial begins when it was not the user who denied.
+pub(crate) const AUTOMATIC_DENIAL: &str = "Denied: ";
 const NOBODY_TO_ASK: &str = "nobody is there to answer in this run";
 
 pub(crate) struct Supervisor {
@@ -309,7 +311,7 @@ impl Supervisor {
         self.tell_provider(Control::Answer(Answer {
             request_id,
             choice: Some(Decision::Deny),
-            message: Some(format!("Denied: {reason}.")),
+            message: Some(format!("{AUTOMATIC_DENIAL}{reason}.")),
             answers: None,
         }));
     }
