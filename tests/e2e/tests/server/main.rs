@@ -1,0 +1,19 @@
+//! The binary over stdio, with the replaying agent in place of a real one.
+
+mod approvals;
+mod command_line;
+mod context;
+mod endings;
+mod handoff;
+mod history;
+mod limits;
+mod lookup;
+mod lsp;
+mod noise;
+mod orphans;
+mod prompts;
+mod queue;
+mod settings;
+mod storage;
+mod streaming;
+mod support;
