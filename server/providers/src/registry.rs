@@ -12,7 +12,7 @@ use agentabi_ir::{
 use parking_lot::RwLock;
 
 use crate::driver::{Agent, Cli, Installed, Pool};
-use crate::{Feature, Provider, agents, config, run};
+use crate::{Feature, Provider, agents, run};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AgentName {
@@ -192,17 +192,18 @@ impl Registry {
     /// The task's agent and its chain, with the agent's settings applied to the task.
     pub(crate) async fn chain(&self, task: &mut Task) -> Result<(AgentName, Chain), Failure> {
         let agent = self.choose(task.agent.as_deref()).await?;
-        let stray = self.rows.read().stray.clone();
-        if let Some(stray) = stray.filter(|id| !self.registered.read().contains_key(id)) {
-            let (file, cause) = (config::config_file(), self.unknown(&stray));
-            return Err(Failure::invalid(format!(
-                "In {}, or the editor's settings: {cause}",
-                file.display()
-            )));
-        }
         self.row(&agent.id).inspect(|row| row.apply(task));
         let chain = self.providers(&agent.id);
         Ok((agent, chain))
+    }
+
+    /// What is wrong with the settings, if a section of them names no agent.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let stray = self.rows.read().stray.clone()?;
+        let is_stray = !self.registered.read().contains_key(&stray);
+        is_stray.then(|| {
+            format!("Ignored the settings under `agents.{stray}`. {}", self.unknown(&stray))
+        })
     }
 
     /// The first available provider that can do what `task` needs.

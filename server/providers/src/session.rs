@@ -38,7 +38,10 @@ impl Session {
     pub fn stream(&self, mut task: Task) -> Run {
         task.agent = task.agent.or_else(|| self.agent.clone());
         task.prefer = task.prefer.or(self.prefer);
-        let (supervisor, run) = Supervisor::new();
+        let (mut supervisor, run) = Supervisor::new();
+        if let Some(warning) = self.registry.as_ref().ok().and_then(|registry| registry.warning()) {
+            supervisor.warn(warning);
+        }
         let registry = self.registry.clone();
         tokio::spawn(async move {
             match async { registry?.chain(&mut task).await }.await {

@@ -216,11 +216,11 @@ impl Turn {
             Some(status) => format!("stopped while starting ({status})"),
             None => "stopped responding".to_owned(),
         };
-        let mut version = None;
         if rejects_flag || !is_delivered {
             self.inbox.report_undelivered();
-            version = installed.version(task).await;
         }
+        // One that got as far as working is not held up by a probe.
+        let version = if has_spoken && is_delivered { None } else { installed.version(task).await };
         let named = version.as_ref().map_or(title.clone(), |version| format!("{title} {version}"));
         let (kind, advice) = match version.and_then(|version| installed.outdated(&version)) {
             Some(advice) => (ErrorKind::Unsupported, advice),

@@ -58,6 +58,10 @@ impl Supervisor {
         (supervisor, Run { batches: receiver, controls: Controls(sender) })
     }
 
+    pub(crate) fn warn(&mut self, text: String) {
+        self.ledger.push(Event::notice(text));
+    }
+
     pub(crate) async fn refuse(mut self, failure: Failure) {
         self.ledger.push(failure.into());
         self.finish().await;
