@@ -18,7 +18,7 @@ use crate::error::{At, Error, Result};
 use crate::git::{self, Repository};
 use crate::lock::Lock;
 use crate::object::Id;
-use crate::outcome::{UNSTORED, some_of};
+use crate::outcome::some_of;
 use crate::record::CopyOf;
 use crate::recording::{Author, Recording};
 use crate::rules::Rules;
@@ -269,29 +269,26 @@ impl Store {
     }
 
     /// Replaces the description of `round`, which the store keeps for its owner and never reads.
-    pub fn describe_round<E: From<Error>>(
-        &self,
-        round: &str,
-        change: impl FnOnce(&str) -> Result<String, E>,
-    ) -> Result<(), E> {
+    pub fn describe_round(&self, round: &str, change: impl FnOnce(&str) -> String) -> Result<()> {
         let _turn = self.take_turn()?;
-        let mut found =
-            self.rows("SELECT description FROM rounds WHERE id = ?1", [round], |row| {
-                Ok(row.get::<_, String>(0)?)
-            })?;
-        let params =
-            (round, change(&found.pop().ok_or_else(|| Error::UnknownRound(round.to_owned()))?)?);
-        self.database
-            .lock()
-            .execute("UPDATE rounds SET description = ?2 WHERE id = ?1", params)
-            .map_err(Error::from)?;
+        let params = (round, change(&self.round(round)?.description));
+        self.database.lock().execute("UPDATE rounds SET description = ?2 WHERE id = ?1", params)?;
         Ok(())
+    }
+
+    pub fn round(&self, round: &str) -> Result<StoredRound> {
+        self.rounds_where("id = ?1", [round])?.pop().ok_or_else(|| Error::UnknownRound(round.to_owned()))
     }
 
     /// Every round that has not been discarded, newest first.
     pub fn rounds(&self) -> Result<Vec<StoredRound>> {
-        self.rows("SELECT id, folder, description FROM rounds ORDER BY rowid DESC", [], |row| {
-            Ok(StoredRound {
+        self.rounds_where("true", [])
+    }
+
+    fn rounds_where(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<StoredRound>> {
+        let query = format!("SELECT id, folder, description FROM rounds WHERE {condition} ORDER BY rowid DESC");
+        self.rows(&query, params, |row| {
+Ok(StoredRound {
                 id: row.get(0)?,
                 folder: disk::path_of(blob(row, 1)?),
                 description: row.get(2)?,
@@ -325,14 +322,8 @@ impl Store {
                 "SELECT record FROM runs WHERE round = ?1 AND round IN (SELECT id FROM rounds)";
             let records =
                 self.rows(query, [&round], |row| decoded::<crate::record::Record>(row, 0))?;
-            let holds_more = records.iter().any(|record| {
-                record.ended.is_none()
-                    || record
-                        .uncovered
-                        .iter()
-                        .any(|line| line.starts_with(UNSTORED) && !line.contains("(ignored)"))
-            });
-            if !holds_more {
+            let holds_more = records.iter().any(|record| record.ended.is_none() || record.has_unstored_work);
+if !holds_more {
                 // The markers go first, so that a copy that is half removed is never taken for whole.
                 let inside = fs::read_dir(entry.path()).into_iter().flatten().flatten();
                 inside.for_each(|marker| _ = fs::remove_file(marker.path()));

@@ -53,6 +53,7 @@ impl Store {
         }
         self.carry_over_states(&mut record)?;
         record.folders = folders;
+record.has_unstored_work = untracked.keys().any(|why| *why != Skip::Ignored);
         if let Some(copy) = &mut record.copy {
             copy.end = Some(after.tree);
         }
@@ -79,11 +80,12 @@ impl Store {
         for note in notes {
             match note {
                 Note::Named { path, before } => _ = named.entry(path).or_insert(*before),
-                Note::Wrote { path, after, is_new } if written.insert(path) => {
+                Note::Wrote { path, after, is_new } => {
+let is_first = written.insert(path);
                     let Some(before) = named.get_mut(path) else { continue };
                     if *is_new && *before == late {
                         *before = State::Absent;
-                    } else if [*before, *after] == [State::Absent; 2]
+                    } else if is_first && [*before, *after] == [State::Absent; 2]
                         && self.look_up(before_tree, path)? != State::Absent
                     {
                         // It was deleted from a folder that was left out, and only then named.

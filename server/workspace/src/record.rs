@@ -17,7 +17,8 @@ pub(crate) struct Record {
     pub(crate) id: String,
     /// Who made the changes, as in "Codex".
     pub(crate) author: String,
-    pub(crate) conversation: Option<String>,
+    /// Absent for an undo or an adoption.
+pub(crate) conversation: Option<String>,
     /// Where it ran.
     pub(crate) folder: Name,
     pub(crate) copy: Option<CopyOf>,
@@ -29,6 +30,8 @@ pub(crate) struct Record {
     pub(crate) files: Vec<FileChange>,
     pub(crate) folders: Vec<FolderChange>,
     pub(crate) uncovered: Vec<String>,
+/// It wrote files that are not ignored, and whose content the store does not hold.
+pub(crate) has_unstored_work: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,7 +112,7 @@ impl Record {
             checkpoint: None,
             files: Vec::new(),
             folders: Vec::new(),
-            uncovered: Vec::new(),
+            uncovered: Vec::new(), has_unstored_work: false,
         }
     }
 

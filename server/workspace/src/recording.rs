@@ -215,4 +215,11 @@ impl Recording {
         self.lease.remove();
         Ok(())
     }
+
+    /// Forgets a run whose agent never started.
+    pub fn abandon(self) -> Result<()> {
+        self.store.database.lock().execute("DELETE FROM runs WHERE id = ?1", [&self.run])?;
+        self.lease.remove();
+        Ok(())
+    }
 }

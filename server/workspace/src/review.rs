@@ -15,24 +15,24 @@ use crate::hunk::Hunk;
 use crate::merge::line_changes;
 use crate::record::{Credit, FileChange, Record};
 use crate::sides::{Sides, side};
-use crate::store::Store;
+use crate::store::{Store, blob};
 
 /// A run's changes in numbers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
-    pub paths: Vec<String>,
-    pub added: usize,
+    pub files: usize,
+pub added: usize,
     pub removed: usize,
-    /// Hunks that have not been kept, undone or adopted.
-    pub unreviewed: usize,
+    /// In hunks.
+    pub adopted: usize,
     pub unadopted: usize,
-    /// What could not be tracked.
-    pub uncovered: Vec<String>,
+    /// It also wrote files that are too large to store, or unreadable.
+    pub has_unstored_work: bool,
 }
 
 impl fmt::Display for Tally {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.paths.len() {
+        match self.files {
             0 => write!(formatter, "no files changed"),
             files => write!(
                 formatter,
@@ -49,12 +49,12 @@ impl Record {
     fn tally(&self) -> Tally {
         let hunks = || self.listed_files().flat_map(|file| &file.hunks);
         Tally {
-            paths: self.listed_files().map(|file| file.path.to_string()).collect(),
-            added: hunks().map(|hunk| hunk.new.len()).sum(),
+            files: self.listed_files().count(),
+added: hunks().map(|hunk| hunk.new.len()).sum(),
             removed: hunks().map(|hunk| hunk.old.len()).sum(),
-            unreviewed: hunks().filter(|hunk| hunk.state == HunkState::Unreviewed).count(),
+            adopted: hunks().filter(|hunk| hunk.state == HunkState::Adopted).count(),
             unadopted: hunks().filter(|hunk| hunk.state != HunkState::Adopted).count(),
-            uncovered: self.uncovered.clone(),
+            has_unstored_work: self.has_unstored_work,
         }
     }
 
@@ -100,16 +100,24 @@ impl Store {
         Ok(self.recovered(run)?.tally())
     }
 
-    /// The runs that changed files in `folder` or in a folder above it, newest first.
-    pub fn runs_in(&self, folder: &Path) -> Result<Vec<String>> {
+    /// The newest run or adoption in `folder`, or in a folder above it, that has something left to
+    /// undo. Undos are passed over.
+    pub fn last_undoable(&self, folder: &Path) -> Result<Option<String>> {
         self.recover()?;
         let folder = disk::resolve(folder);
         let query = "SELECT id, folder FROM runs WHERE ended NOT NULL AND round IS NULL ORDER BY ended DESC";
-        let runs = self.rows(query, [], |row| {
-            let holds = folder.starts_with(disk::path_of(crate::store::blob(row, 1)?));
-            Ok(holds.then(|| row.get(0)).transpose()?)
-        })?;
-        Ok(runs.into_iter().flatten().collect())
+        let runs = self.rows(query, [], |row| Ok((row.get::<_, String>(0)?, disk::path_of(blob(row, 1)?))))?;
+        for (run, _) in runs.into_iter().filter(|(_, root)| folder.starts_with(root)) {
+            let record = self.load(&run)?;
+            let is_due = |file: &FileChange| {
+                let is_adopted = file.origin.as_ref().is_some_and(|origin| origin.state == HunkState::Adopted);
+                (is_adopted || record.conversation.is_some()) && file.hunks.iter().any(|hunk| hunk.state != HunkState::Undone)
+            };
+            if record.listed_files().any(is_due) {
+                return Ok(Some(run));
+            }
+        }
+        Ok(None)
     }
 
     /// What `run` changed, or has changed so far. With `against`, another result of its round, how
