@@ -9,6 +9,8 @@ mod editor;
 mod history;
 mod opening;
 mod prompt;
+mod review;
+mod rounds;
 mod run;
 mod unattended;
 mod view;
@@ -19,6 +21,8 @@ pub use agents::describe_account;
 pub use documents::{ConflictFix, Documents, Encoding, path_of};
 pub use editor::Editor;
 pub use prompt::Action;
+pub use review::conflict_diff;
+pub use rounds::{RoundHandle, TaskStep};
 pub use run::RunHandle;
 pub use view::outline;
 
@@ -39,6 +43,8 @@ pub struct Engine {
     pub documents: Documents,
     registry: Arc<Registry>,
     history: history::History,
+    checkpoints: review::Checkpoints,
+    rounds: rounds::Rounds,
     runs: run::Runs,
     consents: run::Consents,
     file_lists: prompt::FileLists,
@@ -64,6 +70,8 @@ impl Engine {
             documents: Documents::default(),
             registry: Arc::new(registry),
             history: history::History::default(),
+            checkpoints: review::Checkpoints::default(),
+            rounds: rounds::Rounds::default(),
             runs: run::Runs::default(),
             consents: run::Consents::default(),
             file_lists: prompt::FileLists::default(),
@@ -110,7 +118,9 @@ impl Engine {
     }
 
     pub fn document_saved(&self, uri: &str) {
-        self.documents.saved(uri);
+        if let Some(save) = self.documents.saved(uri) {
+            self.note_save(save);
+        }
     }
 
     /// Brings open buffers up to their files, after an agent or an undo has written them.

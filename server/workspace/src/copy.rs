@@ -277,7 +277,9 @@ impl Store {
     }
 
     pub fn round(&self, round: &str) -> Result<StoredRound> {
-        self.rounds_where("id = ?1", [round])?.pop().ok_or_else(|| Error::UnknownRound(round.to_owned()))
+        self.rounds_where("id = ?1", [round])?
+            .pop()
+            .ok_or_else(|| Error::UnknownRound(round.to_owned()))
     }
 
     /// Every round that has not been discarded, newest first.
@@ -285,10 +287,16 @@ impl Store {
         self.rounds_where("true", [])
     }
 
-    fn rounds_where(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<StoredRound>> {
-        let query = format!("SELECT id, folder, description FROM rounds WHERE {condition} ORDER BY rowid DESC");
+    fn rounds_where(
+        &self,
+        condition: &str,
+        params: impl rusqlite::Params,
+    ) -> Result<Vec<StoredRound>> {
+        let query = format!(
+            "SELECT id, folder, description FROM rounds WHERE {condition} ORDER BY rowid DESC"
+        );
         self.rows(&query, params, |row| {
-Ok(StoredRound {
+            Ok(StoredRound {
                 id: row.get(0)?,
                 folder: disk::path_of(blob(row, 1)?),
                 description: row.get(2)?,
@@ -322,8 +330,9 @@ Ok(StoredRound {
                 "SELECT record FROM runs WHERE round = ?1 AND round IN (SELECT id FROM rounds)";
             let records =
                 self.rows(query, [&round], |row| decoded::<crate::record::Record>(row, 0))?;
-            let holds_more = records.iter().any(|record| record.ended.is_none() || record.has_unstored_work);
-if !holds_more {
+            let holds_more =
+                records.iter().any(|record| record.ended.is_none() || record.has_unstored_work);
+            if !holds_more {
                 // The markers go first, so that a copy that is half removed is never taken for whole.
                 let inside = fs::read_dir(entry.path()).into_iter().flatten().flatten();
                 inside.for_each(|marker| _ = fs::remove_file(marker.path()));

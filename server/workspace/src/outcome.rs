@@ -53,7 +53,7 @@ impl Store {
         }
         self.carry_over_states(&mut record)?;
         record.folders = folders;
-record.has_unstored_work = untracked.keys().any(|why| *why != Skip::Ignored);
+        record.has_unstored_work = untracked.keys().any(|why| *why != Skip::Ignored);
         if let Some(copy) = &mut record.copy {
             copy.end = Some(after.tree);
         }
@@ -81,11 +81,12 @@ record.has_unstored_work = untracked.keys().any(|why| *why != Skip::Ignored);
             match note {
                 Note::Named { path, before } => _ = named.entry(path).or_insert(*before),
                 Note::Wrote { path, after, is_new } => {
-let is_first = written.insert(path);
+                    let is_first = written.insert(path);
                     let Some(before) = named.get_mut(path) else { continue };
                     if *is_new && *before == late {
                         *before = State::Absent;
-                    } else if is_first && [*before, *after] == [State::Absent; 2]
+                    } else if is_first
+                        && [*before, *after] == [State::Absent; 2]
                         && self.look_up(before_tree, path)? != State::Absent
                     {
                         // It was deleted from a folder that was left out, and only then named.

@@ -18,7 +18,7 @@ pub(crate) struct Record {
     /// Who made the changes, as in "Codex".
     pub(crate) author: String,
     /// Absent for an undo or an adoption.
-pub(crate) conversation: Option<String>,
+    pub(crate) conversation: Option<String>,
     /// Where it ran.
     pub(crate) folder: Name,
     pub(crate) copy: Option<CopyOf>,
@@ -30,8 +30,8 @@ pub(crate) conversation: Option<String>,
     pub(crate) files: Vec<FileChange>,
     pub(crate) folders: Vec<FolderChange>,
     pub(crate) uncovered: Vec<String>,
-/// It wrote files that are not ignored, and whose content the store does not hold.
-pub(crate) has_unstored_work: bool,
+    /// It wrote files that are not ignored, and whose content the store does not hold.
+    pub(crate) has_unstored_work: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,7 +112,8 @@ impl Record {
             checkpoint: None,
             files: Vec::new(),
             folders: Vec::new(),
-            uncovered: Vec::new(), has_unstored_work: false,
+            uncovered: Vec::new(),
+            has_unstored_work: false,
         }
     }
 

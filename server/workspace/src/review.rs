@@ -21,7 +21,7 @@ use crate::store::{Store, blob};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
     pub files: usize,
-pub added: usize,
+    pub added: usize,
     pub removed: usize,
     /// In hunks.
     pub adopted: usize,
@@ -50,7 +50,7 @@ impl Record {
         let hunks = || self.listed_files().flat_map(|file| &file.hunks);
         Tally {
             files: self.listed_files().count(),
-added: hunks().map(|hunk| hunk.new.len()).sum(),
+            added: hunks().map(|hunk| hunk.new.len()).sum(),
             removed: hunks().map(|hunk| hunk.old.len()).sum(),
             adopted: hunks().filter(|hunk| hunk.state == HunkState::Adopted).count(),
             unadopted: hunks().filter(|hunk| hunk.state != HunkState::Adopted).count(),
@@ -106,12 +106,15 @@ impl Store {
         self.recover()?;
         let folder = disk::resolve(folder);
         let query = "SELECT id, folder FROM runs WHERE ended NOT NULL AND round IS NULL ORDER BY ended DESC";
-        let runs = self.rows(query, [], |row| Ok((row.get::<_, String>(0)?, disk::path_of(blob(row, 1)?))))?;
+        let runs = self
+            .rows(query, [], |row| Ok((row.get::<_, String>(0)?, disk::path_of(blob(row, 1)?))))?;
         for (run, _) in runs.into_iter().filter(|(_, root)| folder.starts_with(root)) {
             let record = self.load(&run)?;
             let is_due = |file: &FileChange| {
-                let is_adopted = file.origin.as_ref().is_some_and(|origin| origin.state == HunkState::Adopted);
-                (is_adopted || record.conversation.is_some()) && file.hunks.iter().any(|hunk| hunk.state != HunkState::Undone)
+                let is_adopted =
+                    file.origin.as_ref().is_some_and(|origin| origin.state == HunkState::Adopted);
+                (is_adopted || record.conversation.is_some())
+                    && file.hunks.iter().any(|hunk| hunk.state != HunkState::Undone)
             };
             if record.listed_files().any(is_due) {
                 return Ok(Some(run));

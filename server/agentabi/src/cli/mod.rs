@@ -3,9 +3,11 @@
 mod approvals;
 mod doctor;
 mod history;
+mod round;
 mod run;
 mod task_options;
 mod trust;
+mod undo;
 
 use agentabi_engine::Engine;
 use agentabi_ir::{Status, text::printable};
@@ -39,6 +41,10 @@ enum Command {
     },
     /// Give an agent a task
     Run(Box<run::Arguments>),
+    /// Revert a run's changes, keeping later edits
+    Undo(undo::Arguments),
+    /// Run a plan: rounds of agents that work side by side
+    Round(round::Arguments),
     /// Show each agent's path, version, sign-in state and payer
     Doctor(doctor::Arguments),
     /// Let agents run a folder's hooks, plugins and MCP servers
@@ -58,6 +64,8 @@ impl Arguments {
                 Ok(0)
             }
             Command::Run(arguments) => arguments.execute().await,
+            Command::Undo(arguments) => arguments.execute().await,
+            Command::Round(arguments) => arguments.execute().await,
             Command::Doctor(arguments) => arguments.execute().await,
             Command::Trust(arguments) => arguments.execute(),
             Command::History(arguments) => arguments.execute().await,

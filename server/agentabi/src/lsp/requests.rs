@@ -45,15 +45,23 @@ pub fn register(builder: Builder) -> Builder {
         Export => export,
         Usage => usage,
         Handoff => handoff,
+        Changes => changes,
+        Diff => diff,
+        Keep => keep,
+        Undo => undo,
+        Comparisons => comparisons,
+        Check => check,
+        Adopt => adopt,
+        Discard => discard,
     };
-    builder.custom_method(method::Run::NAME, Server::run).custom_method(
-        transport::UNDECODABLE,
-        |_: &Server, _: Value| {
+    builder
+        .custom_method(method::Run::NAME, Server::run)
+        .custom_method(method::Round::NAME, Server::round)
+        .custom_method(transport::UNDECODABLE, |_: &Server, _: Value| {
             ready(jsonrpc::Result::<()>::Err(jsonrpc::Error::invalid_params(
                 "The request could not be decoded as JSON-RPC 2.0.",
             )))
-        },
-    )
+        })
 }
 
 fn on<M: Method, F>(builder: Builder, handler: fn(Arc<Engine>, M::Params) -> F) -> Builder

@@ -1,12 +1,17 @@
 //! Streams runs to the editor as `$/progress`.
 
-use super::{requests::decode, server::Server, transport::Link};
-use agentabi_engine::{RunHandle, wording};
+use super::{
+    requests::{decode, error},
+    server::Server,
+    transport::Link,
+};
+use agentabi_engine::{RunHandle, TaskStep, wording};
 use agentabi_ir::{
     RunResult,
-    api::{Progress, RunView, Tokens, method},
+    api::{Progress, RoundResult, RunView, Tokens, method},
 };
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use tokio_util::sync::CancellationToken;
 use tower_lsp::jsonrpc;
 
@@ -16,6 +21,22 @@ impl Server {
         let params = decode::<method::Run>(params)?;
         let reporter = Reporter::new(self.link.clone(), params.tokens.clone());
         Ok(reporter.follow(self.engine.start(params), &stop.token, |_| {}).await)
+    }
+
+    pub async fn round(&self, params: Value) -> jsonrpc::Result<RoundResult> {
+        let stop = self.link.stop_of(&params);
+        let params = decode::<method::Round>(params)?;
+        let mut reporter = Reporter::new(self.link.clone(), params.tokens.clone());
+        let mut round = self.engine.start_round(params, &stop.token).await.map_err(error)?;
+        let mut results = BTreeMap::new();
+        while let Some((task, step)) = round.next().await {
+            match step {
+                TaskStep::Progress(progress) => reporter.send(*progress).await,
+                TaskStep::Result(result) => _ = results.insert(task, *result),
+            }
+        }
+        reporter.end().await;
+        Ok(RoundResult { round: round.round, results: results.into_values().collect() })
     }
 }
 

@@ -96,6 +96,7 @@ impl LanguageServer for Server {
     }
 
     async fn initialized(&self, _: InitializedParams) {
+        self.engine.sweep_copies();
         self.report_bad_settings().await;
     }
 

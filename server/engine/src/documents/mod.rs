@@ -199,6 +199,20 @@ impl Buffers {
 }
 
 impl Buffer {
+    /// Its text with the encoding, byte order mark and line breaks of its file.
+    pub fn as_saved(&self) -> Vec<u8> {
+        let (base, encoding, _) = encoding_rs::UTF_8.decode(&self.base);
+        let is_crlf = 2 * base.matches("\r\n").count() > base.matches('\n').count();
+        let mark = encoding_rs::Encoding::for_bom(&self.base).map_or("", |_| "\u{feff}");
+        let text =
+            mark.to_owned() + &plain(&self.text).replace('\n', if is_crlf { "\r\n" } else { "\n" });
+        match encoding.name() {
+            "UTF-16LE" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            "UTF-16BE" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => text.into_bytes(),
+        }
+    }
+
     pub fn is_unsaved(&self) -> bool {
         // Neovim reports an empty file as one line break.
         let differs =

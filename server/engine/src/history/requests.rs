@@ -76,6 +76,7 @@ impl Engine {
             ));
         }
         self.runs.forget(&conversation);
+        self.forget_in_rounds(conversation.clone()).await;
         let missing = unknown_conversation(&conversation);
         let found = self.history.with(move |store| store.delete(&conversation)).await?;
         found.then_some(Empty {}).ok_or(missing)
@@ -120,8 +121,15 @@ impl Engine {
 
     /// A history that cannot be written can still be read, so a failure here is only logged.
     async fn close_abandoned_runs(&self) {
-        if let Err(failure) = self.history.with(|store| store.close_abandoned()).await {
-            tracing::warn!(%failure, "interrupted runs were not closed");
+        match self.history.with(|store| store.close_abandoned()).await {
+            Ok(closed) => {
+                for run in closed {
+                    self.refresh_digests(run).await;
+                }
+            }
+            Err(failure) => {
+                tracing::warn!(%failure, "interrupted runs were not closed");
+            }
         }
     }
 }

@@ -1,7 +1,10 @@
 //! Drives one run: its turn, its plan, the agent's events, and its one ending.
 
 use super::{LiveRun, RunHandle, plan::Plan, table::busy};
-use crate::{Engine, documents::Buffers, history::Recorder, opening::Opening, wording};
+use crate::{
+    Engine, documents::Buffers, history::Recorder, opening::Opening, review::Tracker, rounds::Seat,
+    wording,
+};
 use agentabi_ir::{
     Check, ErrorKind, Event, Failure, Level, RunResult, SessionEnd, Status, Task, ToolResult,
     api::{Phase, RunParams},
@@ -24,6 +27,9 @@ pub(crate) struct Execution {
     pub run: Arc<LiveRun>,
     pub check: Option<Check>,
     recorder: Option<Recorder>,
+    tracker: Option<Tracker>,
+    /// For a run in a round, once that has been looked up.
+    seat: Option<Seat>,
     /// The agent's `session_end`, held back so that it stays the last event.
     end: Option<SessionEnd>,
     files_changed: Arc<Notify>,
@@ -33,6 +39,16 @@ impl Engine {
     /// Starts a run, with the buffers as they are now. One that cannot start ends in a failed result.
     pub fn start(self: &Arc<Self>, params: RunParams) -> RunHandle {
         let conversation = params.conversation.clone().unwrap_or_else(crate::new_id);
+        self.start_in(conversation, None, params)
+    }
+
+    /// `round` is given for the first run of a round's task. Its follow-ups inherit it.
+    pub(crate) fn start_in(
+        self: &Arc<Self>,
+        conversation: String,
+        round: Option<String>,
+        params: RunParams,
+    ) -> RunHandle {
         let earlier =
             self.runs.running_in(&conversation).or_else(|| self.runs.last_of(&conversation));
         let mut opening = earlier
@@ -43,6 +59,7 @@ impl Engine {
         {
             (opening.agent, opening.agent_title) = (agent.id, agent.title);
         }
+        opening.round = round.or(opening.round);
         opening.options.permissions.level =
             params.task.permissions.level.or(opening.options.permissions.level);
         let run = Arc::new(LiveRun::new(Opening {
@@ -60,6 +77,8 @@ impl Engine {
             run: Arc::clone(&run),
             check: None,
             recorder: None,
+            tracker: None,
+            seat: None,
             end: None,
             files_changed: Arc::default(),
         };
@@ -95,9 +114,19 @@ impl Execution {
         let (engine, run) = (Arc::clone(&self.engine), Arc::clone(&self.run));
         // A queued prompt may have been rewritten.
         params.task.prompt = run.read(|state| state.projection.opening.prompt.clone());
-        let mut plan = engine.plan(params).await?;
+        let planned = engine.plan(params).await;
+        let inherited = planned.as_ref().ok().and_then(|plan| plan.opening.round.clone());
+        if let Some(round) = inherited.or(run.read(|state| state.projection.opening.round.clone()))
+        {
+            self.seat = Some(Seat::of_conversation(&engine, &round, &run.conversation).await?);
+        }
+        let mut plan = planned?;
         if plan.is_running_elsewhere {
+            self.seat = None;
             return Err(busy(" in another editor or terminal"));
+        }
+        if let Some(seat) = &self.seat {
+            seat.redirect(&mut plan.task, &mut plan.opening);
         }
         let attached = engine.attach(&mut plan, buffers).await;
         if plan.task.prompt.trim().is_empty() && plan.task.attachments.is_empty() {
@@ -108,6 +137,14 @@ impl Execution {
             attached.as_ref().err().is_none_or(|failure| failure.kind != Some(ErrorKind::Limit));
         let mut task = self.open(plan, is_worth_storing);
         attached?;
+        if let Some(seat) = &mut self.seat {
+            let furnishing =
+                seat.furnish(&engine, &task.env, |activity| run.set_activity(activity));
+            let Some(furnished) = run.stop.run_until_cancelled(furnishing).await else {
+                return Ok(());
+            };
+            furnished?;
+        }
         let title = run.read(|state| state.projection.opening.agent_title.clone());
         let Some(consent) =
             run.stop.run_until_cancelled(engine.obtain_consent(&mut task, &title)).await
@@ -116,7 +153,8 @@ impl Execution {
         };
         consent?;
         // A run that will be refused is refused by the session, with the same words for all callers.
-        if let Ok(provider) = engine.registry.resolve_provider(&task).await {
+        let provider = engine.registry.resolve_provider(&task).await;
+        if let Ok(provider) = &provider {
             let capabilities = provider.capabilities();
             run.update(|state| {
                 state.projection.can_steer = capabilities.supports_steering;
@@ -124,7 +162,17 @@ impl Execution {
                 state.is_one_way = !capabilities.supports_multi_turn;
             });
         }
+        if provider.is_ok() || self.seat.is_some() {
+            self.tracker = Some(Tracker::begin(&engine, &run, &task, self.seat.as_ref()).await?);
+        }
+        let env = task.env.clone();
         self.stream(task).await;
+        if let Some(tracker) = self.tracker.take() {
+            tracker.finish(self.seat.as_ref()).await;
+        }
+        if let (Some(seat), Some(end)) = (&self.seat, &mut self.end) {
+            self.check = seat.check_after(&engine, &run, &env, end).await?;
+        }
         Ok(())
     }
 
@@ -197,6 +245,9 @@ impl Execution {
     }
 
     async fn take_in(&mut self, mut batch: Vec<Event>) {
+        if let Some(tracker) = &mut self.tracker {
+            tracker.observe(&batch).await;
+        }
         for event in &mut batch {
             match event {
                 Event::ToolResult(result) => self.take_result(result).await,
@@ -285,6 +336,9 @@ impl Execution {
         }
         run.emit([end]);
         run.take_unrecorded();
+        if let Some(seat) = self.seat.take() {
+            seat.leave(&self.engine, &run, duration_ms).await;
+        }
         if run.read(|state| state.is_planned) {
             self.engine.runs.remember(&run);
         }

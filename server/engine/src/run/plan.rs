@@ -117,6 +117,7 @@ impl Engine {
                 &brief(&records),
             ));
         }
+        task.attachments.extend(self.undone_note(plan.conversation.as_deref(), &task.prompt).await);
         plan.opening.attachment_labels =
             task.attachments.iter().map(|a| a.label().to_owned()).collect();
         Ok(())
@@ -148,7 +149,8 @@ impl Engine {
                 .or_else(|| Some(file.as_ref()?.parent()?.to_owned()))
                 .or_else(|| std::env::current_dir().ok())
                 .unwrap_or_default();
-        match folder.is_dir() {
+        // A copy that has been cleaned up is made again for the run.
+        match folder.is_dir() || last.is_some_and(|last| last.origin.is_some()) {
             true => Ok(resolved(&folder)),
             false => Err(Failure::invalid(format!(
                 "The working directory {} is not a folder. Start a new conversation in one that exists.",

@@ -19,6 +19,7 @@ impl Engine {
                 .is_some_and(|id| engine.runs.running_in(id).is_some());
             if !is_busy && let Ok(plan) = engine.plan(params).await {
                 engine.registry.prepare(plan.task.clone());
+                engine.prepare_checkpoint(&plan.task);
                 if engine.editor().is_some_and(|editor| editor.features().is_some()) {
                     engine.learn_account(&plan.task).await;
                 }
