@@ -1,7 +1,9 @@
 //! The binary over stdio, with the replaying agent in place of a real one.
 
 mod approvals;
+mod buffers;
 mod command_line;
+mod composing;
 mod context;
 mod endings;
 mod handoff;
