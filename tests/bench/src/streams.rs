@@ -122,6 +122,12 @@ fn droid() -> Stream {
         opening: vec![
             wait_for("droid.initialize_session"),
             respond(json!({"sessionId": UUID})),
+            wait_for("droid.update_session_settings"),
+            respond(json!({})),
+            wait_for("droid.get_context_stats"),
+            respond(json!({})),
+            wait_for("droid.list_commands"),
+            respond(json!({})),
             wait_for("droid.add_user_message"),
             respond(json!({})),
         ],

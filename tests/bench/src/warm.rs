@@ -46,7 +46,8 @@ fn pre_started(agent: &Agent, home: &Home) -> f64 {
 }
 
 fn prepared(agent: &Agent, home: &Home) -> f64 {
-    let mut client = Client::start(home);
+    let as_our_clients = json!({"capabilities": {"experimental": {"agentabi": {}}}});
+    let mut client = Client::start_with(home, as_our_clients);
     let mut params = json!({"agent": agent.id, "interactive": true});
     client.request("agentabi/prepare", params.clone());
     settle(client.pid());

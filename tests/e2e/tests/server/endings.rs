@@ -100,6 +100,13 @@ fn a_rejected_flag_is_reported_with_the_version() {
 }
 
 #[test]
+fn a_cli_that_is_too_old_is_named_with_its_version() {
+    let run = run_native("codex", json!([{"version": "codex-cli 0.1.2"}, {"exit": 2}]));
+    assert_ended(&run, "error", "");
+    assert_mentions(text(&run.result["error"]), &["0.1.2"]);
+}
+
+#[test]
 fn the_run_ends_with_the_agent_though_its_child_holds_the_pipe() {
     let home = home_playing(json!([say("so far"), {"detach": "../child"}, {"exit": 1}]));
     let mut client = Client::start(&home);

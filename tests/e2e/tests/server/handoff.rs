@@ -78,12 +78,10 @@ fn a_usage_limit_offers_a_hand_off_and_switches_nothing_by_itself() {
 #[test]
 fn the_brief_comes_from_the_history_and_is_sent_as_the_user_edited_it() {
     let (home, run) = exhausted();
-    for (agent, _) in agentabi_testkit::AGENTS {
-        home.configure(json!({"agents": {agent: {"command": ["/no/such/agent"]}}}));
-    }
+    uninstall_agents(&home);
     let mut client = Client::start(&home);
     let handoff = client.request("agentabi/handoff", reference(&run.result));
-    let facts = ["Speed up lookups", "I chose a trie.", "Write the tests"];
+    let facts = ["Speed up lookups", "I chose a trie.", "trie.rs", "Write the tests"];
     assert_mentions(text(&handoff["brief"]), &facts);
     assert_eq!(list(&handoff["agents"]).iter().map(|it| &it["id"]).collect::<Vec<_>>(), ["other"]);
 

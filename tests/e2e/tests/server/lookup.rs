@@ -61,9 +61,7 @@ fn the_login_shell_is_asked_only_after_a_miss_and_cannot_hang_the_run() {
 #[test]
 fn agents_lists_what_can_run_and_why_the_rest_cannot() {
     let home = home_saying("ok");
-    for (agent, _) in agentabi_testkit::AGENTS {
-        home.configure(json!({"agents": {agent: {"command": ["/no/such/agent"]}}}));
-    }
+    uninstall_agents(&home);
     home.replay("codex", json!([{"version": "codex-cli 998.1.2"}]));
     let agents = Client::start(&home).request("agentabi/agents", json!({}));
     let agent = |id: &str| list(&agents["agents"]).iter().find(|agent| agent["id"] == id).unwrap();

@@ -1,6 +1,7 @@
 //! The binary over stdio, with the replaying agent in place of a real one.
 
 mod approvals;
+mod bad_input;
 mod buffers;
 mod command_line;
 mod composing;

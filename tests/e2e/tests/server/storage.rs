@@ -93,8 +93,8 @@ fn an_unreadable_database_gives_a_notice_and_is_left_as_it_is() {
     let mut client = Client::start(&home);
     client.run(go());
     quit(client);
-    let is_database = |path: &PathBuf| fs::read(path).unwrap().starts_with(b"SQLite format 3");
-    let database = state_files(&home).into_iter().find(is_database).unwrap();
+    let database =
+        state_files(&home).into_iter().find(|it| it.ends_with("history.sqlite3")).unwrap();
     for suffix in ["-wal", "-shm"] {
         let _ = fs::remove_file(format!("{}{suffix}", database.display()));
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use agentabi_testkit::{Client, Finished, Home, Started, eventually};
+use agentabi_testkit::{AGENTS, Client, Finished, Home, Started, eventually};
 use serde_json::{Value, json};
 
 pub const MIB: usize = 1 << 20;
@@ -24,6 +24,13 @@ pub fn home_saying(text: &str) -> Home {
 pub fn play(home: &Home, agent: &str, steps: Value) {
     let opening = [json!({"wait_for": ""}), json!({"record": starts_file(home)})];
     home.replay(agent, opening.iter().chain(list(&steps)).cloned().collect());
+}
+
+/// For requests that probe every agent, so that they start no real one.
+pub fn uninstall_agents(home: &Home) {
+    for (agent, _) in AGENTS {
+        home.configure(json!({"agents": {agent: {"command": ["/no/such/agent"]}}}));
+    }
 }
 
 fn starts_file(home: &Home) -> PathBuf {
