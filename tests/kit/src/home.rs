@@ -214,7 +214,7 @@ fn hide_checkout(project: &Path) -> &Path {
     project.ancestors().nth(2).unwrap()
 }
 
-pub(crate) fn merge(base: &mut Value, overlay: Value) {
+pub fn merge(base: &mut Value, overlay: Value) {
     match (base, overlay) {
         (Value::Object(base), Value::Object(overlay)) => {
             for (key, value) in overlay {

@@ -9,7 +9,7 @@ pub mod paths;
 pub mod process;
 mod wait;
 
-pub use home::{AGENTS, Home};
+pub use home::{AGENTS, Home, merge};
 pub use lsp::{Client, Finished, Started};
 pub use model::{Edit, Model, Reply, Request, ToolCall, Wire, Write};
 pub use wait::{PATIENCE, eventually};

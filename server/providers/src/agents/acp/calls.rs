@@ -92,6 +92,9 @@ impl Calls {
             call.title = title;
         }
         call.input.extend(update["rawInput"].as_object().cloned().unwrap_or_default());
+        if self.dialect == Dialect::OpenCode && opencode::is_invalid(&update["rawInput"]) {
+            call.name = opencode::INVALID.to_owned();
+        }
         let content = update["content"].list();
         let diffs: Vec<_> = content.iter().filter(|item| item["type"] == "diff").collect();
         for place in update["locations"].list().iter().chain(diffs.iter().copied()) {
@@ -129,7 +132,9 @@ impl Calls {
         out.push(Event::ToolResult(ToolResult {
             tool_use_id: id.to_owned(),
             content: content.or_else(|| raw.as_str().map(str::to_owned)).unwrap_or_default(),
-            is_error: Some(has_failed || exit.is_some_and(|code| code != 0)),
+            is_error: Some(
+                has_failed || call.name == opencode::INVALID || exit.is_some_and(|code| code != 0),
+            ),
             exit_code: exit.and_then(|code| code.try_into().ok()),
             duration_ms: None,
         }));

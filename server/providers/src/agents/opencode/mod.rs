@@ -182,7 +182,14 @@ fn account(launch: &Launch<'_>, own: &Ordered) -> Account {
     Account { signed_in, payer, ..Default::default() }
 }
 
-/// Reports the files or the to-do list that a finished call changed.
+/// What a call of a withheld tool is turned into. It then "succeeds".
+pub(super) const INVALID: &str = "invalid";
+
+pub(super) fn is_invalid(input: &Value) -> bool {
+    input["tool"].is_string() && input["error"].text().contains("unavailable tool")
+}
+
+/// Reports what a finished call changed, or that it was refused.
 pub(super) fn report_effects(
     id: &str,
     tool: &str,
@@ -210,6 +217,10 @@ pub(super) fn report_effects(
                 common::file_diff(id, file["filePath"].text(), action, diff(file["patch"].text()))
             })
             .collect(),
+        INVALID => {
+            let tool = input["tool"].text();
+            vec![Event::notice(format!("Denied {tool}: it is not available in this run."))]
+        }
         "todowrite" => vec![common::plan(input["todos"].list())],
         _ => Vec::new(),
     };

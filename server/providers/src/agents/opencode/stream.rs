@@ -92,12 +92,6 @@ fn on_tool(part: &Value, out: &mut Output) {
         parent_id: None,
     }));
     match &error {
-        None if tool == "invalid" => {
-            out.notice(format!(
-                "Denied {}: it is not available in this run.",
-                input["tool"].text()
-            ));
-        }
         None => super::report_effects(id, tool, input, &state["metadata"], out),
         Some(error) if error.contains("rejected permission") => {
             out.notice(common::unasked(tool, input))
@@ -108,7 +102,9 @@ fn on_tool(part: &Value, out: &mut Output) {
     let time = |key: &str| state["time"][key].as_u64();
     out.push(Event::ToolResult(ToolResult {
         tool_use_id: id.to_owned(),
-        is_error: Some(error.is_some() || tool == "invalid" || exit.is_some_and(|code| code != 0)),
+        is_error: Some(
+            error.is_some() || tool == super::INVALID || exit.is_some_and(|code| code != 0),
+        ),
         content: error.unwrap_or_else(|| state["output"].text().to_owned()),
         duration_ms: time("end").zip(time("start")).map(|(end, start)| end.saturating_sub(start)),
         exit_code: exit.and_then(|code| code.try_into().ok()),
