@@ -36,12 +36,12 @@ export class Buffers {
 
   readonly sync = async ({ uri, version, edits }: SyncBufferParams): Promise<SyncBufferResult> => {
     const document = vscode.workspace.textDocuments.find((open) => open.uri.toString() === uri);
-    if (document?.version !== version) return { applied: false };
+    if (!document) return { applied: false };
     const stamp = await stampOf(document.uri);
-    // An edit of ours would leave an unmodified document modified. A reload does not, and the
-    // server hears of it as of any other change.
+    // An edit of ours would leave an unmodified document modified. VS Code's own reload does not.
     if (!document.isDirty && edits.length > 0) await nextChange(document, version);
-    if (document.version !== version) return { applied: false };
+    if (document.version !== version) return { applied: !document.isDirty };
+    if (!document.isDirty && edits.length === 0) return { applied: true };
 
     const edit = new vscode.WorkspaceEdit();
     edit.set(

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { DiffResult, Document, Location } from "./protocol";
 
-const TEXT_SCHEME = "agentabi";
+export const TEXT_SCHEME = "agentabi";
 export const REVIEW_SCHEME = "agentabi-review";
 const EXTENSIONS: Record<string, string> = { markdown: "md", text: "txt" };
 
@@ -27,11 +27,20 @@ export class Documents implements vscode.TextDocumentContentProvider {
     );
   }
 
-  async show({ title, text, language, path }: Document): Promise<void> {
+  async show({ title, text, language, path }: Document, preserveFocus = false): Promise<void> {
     const name = `${title.replace(/[/\\]/g, "∕").slice(0, 60)}.${EXTENSIONS[language] ?? language}`;
     await vscode.commands.executeCommand(
       "vscode.open",
       path ? vscode.Uri.file(path) : this.add(TEXT_SCHEME, name, text),
+      { preserveFocus },
+      title,
+    );
+  }
+
+  async showRendered(title: string, markdown: string): Promise<void> {
+    await vscode.commands.executeCommand(
+      "markdown.showPreview",
+      this.add(TEXT_SCHEME, `${title}.md`, markdown),
     );
   }
 
@@ -64,6 +73,11 @@ export class Documents implements vscode.TextDocumentContentProvider {
     this.texts.set(query, text);
     return vscode.Uri.from({ scheme, path: `/${name.replace(/^\/+/, "")}`, query });
   }
+}
+
+export async function closeTabs(matches: (input: unknown) => boolean): Promise<void> {
+  const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+  await vscode.window.tabGroups.close(tabs.filter(({ input }) => matches(input)));
 }
 
 export async function openLocation({ path, line, column = 1 }: Location): Promise<void> {

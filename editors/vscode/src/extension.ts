@@ -19,5 +19,5 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
-  await app?.server.stop();
+  await app?.server.dispose();
 }

@@ -121,6 +121,6 @@ export class History {
 
   async showUsage(): Promise<void> {
     const { text } = await this.server.request("agentabi/usage", {});
-    await this.documents.show({ title: "Usage", text, language: "markdown" });
+    await this.documents.showRendered("Usage", text);
   }
 }

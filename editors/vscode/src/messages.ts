@@ -32,7 +32,7 @@ export interface Tab {
 
 export type Setting = "agent" | "model" | "thinking" | "level";
 
-export interface ComposerState extends Omit<Preview, "agent" | "text"> {
+export interface ComposerState extends Omit<Preview, "agent" | "text" | "round_start"> {
   /** How many of the first attachments are the user's to remove. */
   removable: number;
 }

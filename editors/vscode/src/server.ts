@@ -51,6 +51,7 @@ export class Server {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.changed.event;
   private client?: Promise<Client>;
+  private disposed = false;
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -107,7 +108,13 @@ export class Server {
     await this.refresh();
   }
 
-  async stop(): Promise<void> {
+  /** Ends the server for good, as the window closes. */
+  dispose(): Promise<void> {
+    this.disposed = true;
+    return this.stop();
+  }
+
+  private async stop(): Promise<void> {
     const client = this.client;
     this.client = undefined;
     await client
@@ -116,6 +123,7 @@ export class Server {
   }
 
   private connect(): Promise<Client> {
+    if (this.disposed) return Promise.reject(new Error("The window is closing."));
     this.client ??= this.start().catch((error: unknown) => {
       this.client = undefined;
       throw error;

@@ -32,10 +32,11 @@ export function notify(
   text: string,
   actions: Record<string, () => unknown> = {},
 ): void {
-  background(async () => {
-    const label = await SHOW[kind](literal(text), ...Object.keys(actions));
-    if (label) await actions[label]?.();
-  });
+  SHOW[kind](literal(text), ...Object.keys(actions)).then(
+    (label) => label && background(() => actions[label]?.()),
+    // It fails while the window closes. Reporting that would fail too, without end.
+    () => undefined,
+  );
 }
 
 export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {

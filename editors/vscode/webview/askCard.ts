@@ -9,7 +9,8 @@ export function askCard(run: string, ask: Ask): HTMLElement {
   const { request_id, title, folder, description, text, language } = ask;
   const questions = ask.questions.map(questionFields);
   const reason = el("input", "reason");
-  reason.placeholder = reason.ariaLabel = "Reason, if you deny it (optional)";
+  reason.placeholder = "Reason";
+  reason.title = reason.ariaLabel = "Reason for denying (optional)";
 
   const answer = (choice: Decision) => {
     const denies = choice === "deny";
@@ -25,12 +26,11 @@ export function askCard(run: string, ask: Ask): HTMLElement {
       message: (denies && reason.value) || undefined,
     });
   };
-  const offered = ask.choices.map(({ choice, label }) => ({ choice, label }));
-  if (questions.length > 0 && !offered.some(({ choice }) => choice === "allow"))
-    offered.unshift({ choice: "allow", label: "Answer" });
-  const buttons = offered.map(({ choice, label }) =>
-    button(choice === "allow" ? "primary" : "secondary", () => answer(choice), label),
-  );
+  const choiceButton = (className: string, choice: Decision, fallback?: string) => {
+    const label = ask.choices.find((each) => each.choice === choice)?.label ?? fallback;
+    return label && button(className, () => answer(choice), label);
+  };
+  const allow = choiceButton("primary", "allow", questions.length > 0 ? "Answer" : undefined);
 
   const body = new MarkdownStream();
   body.element.classList.add(`ask-${language}`);
@@ -51,8 +51,14 @@ export function askCard(run: string, ask: Ask): HTMLElement {
     description && el("p", "", description),
     Boolean(text) && body.element,
     ...questions.map(({ element }) => element),
-    el("div", "buttons", ...buttons),
-    questions.length === 0 && reason,
+    el(
+      "div",
+      "buttons",
+      allow,
+      choiceButton("secondary", "deny"),
+      questions.length === 0 && reason,
+    ),
+    choiceButton("link", "allow_always"),
   );
   card.ariaLabel = title;
   card.tabIndex = -1;

@@ -76,7 +76,7 @@ export class Composer {
     this.steer.hidden = this.stop.hidden = !busy;
     this.send.title = this.send.ariaLabel = busy ? "Queue" : "Send";
     this.box.placeholder = busy
-      ? "Enter queues a follow-up, Ctrl+Enter steers"
+      ? "Queue a follow-up, or steer"
       : "Ask a question, or describe a change";
   }
 

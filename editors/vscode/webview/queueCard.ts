@@ -23,7 +23,7 @@ export class QueueCard {
       el(
         "header",
         "dim",
-        icon(paused ? "debug-pause" : "clock"),
+        icon(paused ? "debug-pause" : "watch"),
         el("span", "", paused ? "Paused, not sent" : "Queued, not sent yet"),
         paused && iconButton("play", "Send now", () => host.release(id)),
         iconButton("edit", "Edit", () => this.edit()),

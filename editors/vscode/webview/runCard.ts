@@ -65,7 +65,7 @@ export class RunCard {
       if (!this.asks.has(ask.request_id))
         this.asks.set(ask.request_id, this.askList.appendChild(askCard(frame.id, ask)));
     }
-    this.progress.hidden = phase === "done";
+    this.progress.hidden = phase === "done" || phase === "waiting";
     this.tick();
   }
 

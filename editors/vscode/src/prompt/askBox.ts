@@ -36,6 +36,7 @@ export class AskBox {
       await this.drafts.choose(conversation, outcome).catch(showError);
       outcome = await this.show(conversation);
     }
+    background(() => this.drafts.endInspection());
     if (outcome === "close") return;
     this.store.select(conversation);
     if (outcome === "send") this.runner.send(conversation);

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { Documents } from "../documents";
+import { closeTabs, type Documents, TEXT_SCHEME } from "../documents";
 import type { Setting } from "../messages";
 import type { Conversation } from "../model/conversation";
 import type { Runner } from "../model/runner";
@@ -7,6 +7,8 @@ import type { Store } from "../model/store";
 import type { ContextItem, Level, Options, Preview, RunParams, ThinkingLevel } from "../protocol";
 import type { Server } from "../server";
 import { messageOf, pick } from "../ui";
+
+const INSPECTED = "What will be sent";
 
 interface Picker {
   title: string;
@@ -48,6 +50,7 @@ export class Drafts {
       .request("agentabi/preview", this.runner.params(conversation))
       .catch((error: unknown) => ({
         agent: "",
+        round_start: "",
         title: "Ask an agent",
         attachments: [],
         text: "",
@@ -60,7 +63,16 @@ export class Drafts {
       "agentabi/preview",
       this.runner.params(conversation),
     );
-    await this.documents.show({ title: "What will be sent", text, language: "text" });
+    await this.documents.show({ title: INSPECTED, text, language: "text" }, true);
+  }
+
+  endInspection(): Promise<void> {
+    return closeTabs(
+      (input) =>
+        input instanceof vscode.TabInputText &&
+        input.uri.scheme === TEXT_SCHEME &&
+        input.uri.path.includes(INSPECTED),
+    );
   }
 
   async choose(conversation: Conversation, setting: Setting): Promise<void> {

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { type Documents, REVIEW_SCHEME } from "../documents";
+import { closeTabs, type Documents, REVIEW_SCHEME } from "../documents";
 import type { ChangedFile, DiffResult, Hunk } from "../protocol";
 import { HUNK_STATES } from "./changesTree";
 
@@ -57,7 +57,7 @@ export class HunkEditor {
     });
     this.shown = { file, ...sides };
     // One review diff at a time, so that its buttons can only mean this file.
-    await this.closeTabs(sides.after);
+    await this.closeDiffs(sides.after);
     this.mark();
   }
 
@@ -78,19 +78,16 @@ export class HunkEditor {
 
   async close(): Promise<void> {
     this.shown = undefined;
-    await this.closeTabs();
+    await this.closeDiffs();
   }
 
-  private async closeTabs(except?: vscode.Uri): Promise<void> {
-    const tabs = vscode.window.tabGroups.all
-      .flatMap((group) => group.tabs)
-      .filter(
-        ({ input }) =>
-          input instanceof vscode.TabInputTextDiff &&
-          input.modified.scheme === REVIEW_SCHEME &&
-          input.modified.query !== except?.query,
-      );
-    await vscode.window.tabGroups.close(tabs, true);
+  private closeDiffs(except?: vscode.Uri): Promise<void> {
+    return closeTabs(
+      (input) =>
+        input instanceof vscode.TabInputTextDiff &&
+        input.modified.scheme === REVIEW_SCHEME &&
+        input.modified.query !== except?.query,
+    );
   }
 
   private editor(side: "before" | "after"): vscode.TextEditor | undefined {

@@ -5,7 +5,7 @@ import type { Store } from "../model/store";
 import { selectionContext } from "../prompt/context";
 import type { RoundParams } from "../protocol";
 import type { Server } from "../server";
-import { background, choiceItem, notify, pick } from "../ui";
+import { background, choiceItem, literal, notify, pick } from "../ui";
 import type { Panel } from "../views/panel";
 import type { ComparisonTable } from "./comparisonTable";
 
@@ -68,7 +68,9 @@ export class Rounds {
     const agents = this.server
       .request("agentabi/options", task)
       .then((options) => options.agents.map(choiceItem));
-    agents.catch(() => undefined);
+    const preview = this.server.request("agentabi/preview", task);
+    // Both are read while the user types; a failure shows where each is used.
+    void Promise.allSettled([agents, preview]);
     const prompt = draft.prompt?.trim()
       ? draft.prompt
       : await vscode.window.showInputBox({
@@ -87,13 +89,13 @@ export class Rounds {
     const check = await this.askCommand(
       "check",
       "Compare: a test command (optional)",
-      "Runs in each copy once its agent is done. Each copy starts from your present files, uncommitted and unsaved work included.",
+      `${literal((await preview).round_start)} The command runs in each copy once its agent is done.`,
     );
     if (check === undefined) return undefined;
     const setup = await this.askCommand(
       "setup",
       "Compare: a set-up command (optional)",
-      "Runs in each copy first. Files that git ignores, such as installed packages, are not copied.",
+      "Runs in each copy before its agent starts, to install packages for example.",
     );
     if (setup === undefined) return undefined;
     const tasks = picked.map(({ choice }) => ({ ...task, prompt, agent: choice.id }));

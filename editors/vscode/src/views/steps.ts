@@ -32,7 +32,7 @@ const STATE_ICONS: Partial<Record<NodeState, [icon: string, color?: string]>> = 
   waiting: ["bell-dot", "list.warningForeground"],
   failed: ["error", "list.errorForeground"],
   denied: ["circle-slash", "list.warningForeground"],
-  cancelled: ["debug-stop"],
+  cancelled: ["stop-circle"],
 };
 
 /** A row that is no node of the server's: a page of steps, a section or a line. */
@@ -49,20 +49,22 @@ export class Steps implements vscode.TreeDataProvider<Row> {
   private readonly changed = new vscode.EventEmitter<Row[] | undefined>();
   readonly onDidChangeTreeData = this.changed.event;
   private readonly stale = new Set<Step>();
+  private readonly view = vscode.window.createTreeView<Row>("agentabi.steps", {
+    treeDataProvider: this,
+  });
   private roots: Step[] = [];
 
   constructor(
     context: vscode.ExtensionContext,
     private readonly store: Store,
   ) {
-    const view = vscode.window.createTreeView("agentabi.steps", { treeDataProvider: this });
     context.subscriptions.push(
-      view,
+      this.view,
       store.onDidSwitch(this.redraw),
       store.onDidChangeRun(({ run, steps, viewChange }) => {
         if (viewChange) {
           const value = store.runs.reduce((sum, each) => sum + each.view.asks.length, 0);
-          view.badge = { value, tooltip: `${value} waiting` };
+          this.view.badge = { value, tooltip: `${value} waiting` };
         }
         if (!store.shown.includes(run.conversation)) return;
         for (const step of steps) this.stale.add(step);
@@ -80,21 +82,31 @@ export class Steps implements vscode.TreeDataProvider<Row> {
     ];
   }
 
+  /** VS Code needs this to reveal a row, and only roots are revealed. */
+  getParent(): undefined {
+    return undefined;
+  }
+
   getTreeItem(row: Row): vscode.TreeItem {
     return row instanceof Step ? stepItem(row) : row.item;
   }
 
   private readonly redraw = coalesced(100, () => {
+    // The latest run comes first, so that it is in view.
     const roots = this.store.shown.flatMap(({ runs }) =>
-      runs.flatMap((run) => (run.queued ? [] : (run.root ?? []))),
+      runs.toReversed().flatMap((run) => (run.queued ? [] : (run.root ?? []))),
     );
     const same =
       roots.length === this.roots.length &&
       roots.every((root, index) => root === this.roots[index]);
+    const added = roots.find((root) => !this.roots.some(({ run }) => run.id === root.run.id));
     this.roots = roots;
     if (!same) this.changed.fire(undefined);
     else if (this.stale.size > 0) this.changed.fire([...this.stale]);
     this.stale.clear();
+    // It fails, harmlessly, if the row has gone again by then.
+    if (added && this.view.visible)
+      this.view.reveal(added, { select: false }).then(undefined, () => undefined);
   });
 }
 
