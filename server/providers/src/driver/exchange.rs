@@ -11,7 +11,7 @@ const MAX_COMPLAINTS: u8 = 3;
 pub(crate) struct Exchange {
     pub(crate) protocol: Box<dyn Protocol>,
     pub(crate) out: Output,
-    /// Whether the process has sent any message at all.
+    /// Whether the process has sent a message since it started, or since it was given a prompt.
     pub(super) has_spoken: bool,
     complaints: u8,
 }
@@ -32,7 +32,7 @@ impl Exchange {
     }
 
     pub(crate) fn prompt(&mut self, task: &Task) {
-        self.complaints = 0;
+        (self.complaints, self.has_spoken) = (0, false);
         if let Some(start) = self.out.session.clone() {
             self.out.events.push(Event::SessionStart(start));
         }

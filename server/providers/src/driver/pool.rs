@@ -16,6 +16,8 @@ use super::protocol::Facts;
 /// An idle agent holds 100 to 430 MB.
 const CAPACITY: usize = 3;
 const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
+const SAVE_LIMIT: Duration = Duration::from_secs(2);
+const SHUTDOWN_LIMIT: Duration = Duration::from_millis(500);
 const FACTS_LIFE: Duration = Duration::from_secs(30);
 
 /// What a process was started for. It serves no task that differs in any of it.
@@ -99,7 +101,7 @@ impl Pool {
 
     /// Keeps a process whose turn succeeded, for a follow-up.
     pub(super) fn park(&self, purpose: Purpose, mut connection: Connection) {
-        self.forget_session(&purpose);
+        drop(self.holders(&purpose));
         connection.exchange.out.outcome = None;
         self.keep(purpose, |facts| {
             facts.send_replace(connection.exchange.out.facts.clone());
@@ -111,17 +113,21 @@ impl Pool {
     /// Takes over a living process for `purpose`, even one that is still starting.
     pub(super) async fn take(&self, purpose: &Purpose) -> Option<Connection> {
         let process = self.warm.lock().extract_if(.., |it| it.purpose.serves(purpose)).next();
-        self.forget_session(purpose);
+        self.forget_session(purpose).await;
         let process = process?;
         process.wanted.cancel();
         process.keeper.await.ok()?.filter(|connection| !connection.child.has_exited())
     }
 
     /// Ends the processes that hold this session, as they will not know what happens in it next.
-    pub(super) fn forget_session(&self, purpose: &Purpose) {
-        if purpose.session_id.is_some() {
-            self.warm.lock().retain(|process| process.purpose.session_id != purpose.session_id);
-        }
+    pub(super) async fn forget_session(&self, purpose: &Purpose) {
+        end_all(self.holders(purpose), SAVE_LIMIT).await;
+    }
+
+    fn holders(&self, Purpose { session_id, .. }: &Purpose) -> Vec<Warm> {
+        let holds =
+            |process: &mut Warm| session_id.is_some() && process.purpose.session_id == *session_id;
+        self.warm.lock().extract_if(.., holds).collect()
     }
 
     pub(super) fn known_facts(&self, purpose: &Purpose) -> Option<Facts> {
@@ -143,14 +149,19 @@ impl Pool {
     /// Ends every process, giving each a moment to save its session.
     pub(crate) async fn shutdown(&self) {
         let warm = std::mem::take(&mut *self.warm.lock());
-        let endings = warm.into_iter().map(async |process| {
-            process.wanted.cancel();
-            if let Ok(Some(connection)) = process.keeper.await {
-                connection.end().await;
-            }
-        });
-        _ = timeout(Duration::from_millis(500), futures::future::join_all(endings)).await;
+        end_all(warm, SHUTDOWN_LIMIT).await;
     }
+}
+
+/// Waits for the processes to exit, as they may have the end of a session still to save.
+async fn end_all(processes: Vec<Warm>, limit: Duration) {
+    let endings = processes.into_iter().map(async |process| {
+        process.wanted.cancel();
+        if let Ok(Some(connection)) = process.keeper.await {
+            connection.end().await;
+        }
+    });
+    _ = timeout(limit, futures::future::join_all(endings)).await;
 }
 
 /// Carries the handshake on and holds the process until it is wanted.

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use agentabi_ir::{ErrorKind, Event, Failure, Status, Task};
+use agentabi_ir::{ErrorKind, Event, Failure, ProviderKind, Status, Task};
 use agentabi_process::Exit;
 use futures::StreamExt;
+use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
+use uuid::Uuid;
 
 use super::connection::Connection;
 use super::pool::Purpose;
@@ -17,11 +19,13 @@ use crate::{Control, Events, Inbox};
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(90);
 /// How long an agent gets to obey an interrupt before SIGTERM.
 const INTERRUPT_LIMIT: Duration = Duration::from_secs(1);
+/// A warm process that ends this soon, without a word, was dying before it was given the prompt.
+const DYING_LIMIT: Duration = Duration::from_secs(1);
 
 /// The turn has a task of its own, so that controls reach the agent while nobody reads its events.
 pub(super) fn spawn(cli: Cli, task: Task, inbox: Inbox) -> Events {
     let (batches, mut receiver) = mpsc::channel(1);
-    let turn = Turn { cli, inbox, batches };
+    let turn = Turn { id: Uuid::new_v4(), cli, inbox, batches };
     let owner = AbortOnDropHandle::new(tokio::spawn(turn.run(task)));
     futures::stream::poll_fn(move |context| {
         let _owner = &owner;
@@ -31,6 +35,7 @@ pub(super) fn spawn(cli: Cli, task: Task, inbox: Inbox) -> Events {
 }
 
 struct Turn {
+    id: Uuid,
     cli: Cli,
     inbox: Inbox,
     batches: mpsc::Sender<Vec<Event>>,
@@ -60,6 +65,7 @@ impl Turn {
                 failure::add_remedy(error, &installed.name.title, installed.agent);
             }
         }
+        self.stamp(&task, &mut events);
         _ = self.batches.send(events).await;
     }
 
@@ -67,12 +73,22 @@ impl Turn {
     async fn serve(&mut self, task: &Task) -> Result<Vec<Event>, Failure> {
         let warning = self.cli.installed.distrust(task)?;
         let purpose = self.cli.purpose(task);
-        let mut connection = self.connect(task, &purpose).await?;
-        if let Some(warning) = warning.filter(|_| task.session_id.is_none()) {
-            connection.exchange.out.notice(warning);
-        }
-        let mut prompt = Some(task);
-        let stop = self.converse(&mut connection, &mut prompt).await;
+        let mut warm = self.take_warm(&purpose).await;
+        let mut warning = warning.filter(|_| task.session_id.is_none());
+        let (mut connection, prompt, stop) = loop {
+            let (was_warm, start) = (warm.is_some(), Instant::now());
+            let mut connection = match warm.take() {
+                Some(connection) => connection,
+                None => self.cli.start(task, watch::Sender::default()).await?,
+            };
+            warning.take().into_iter().for_each(|text| connection.exchange.out.notice(text));
+            let mut prompt = Some(task);
+            let stop = self.converse(&mut connection, &mut prompt).await;
+            let did_nothing = !connection.exchange.has_spoken && start.elapsed() < DYING_LIMIT;
+            if !(was_warm && matches!(stop, Stop::Silent) && did_nothing) {
+                break (connection, prompt, stop);
+            }
+        };
         let is_delivered = prompt.is_none();
         let mut events = std::mem::take(&mut connection.exchange.out.events);
         match stop {
@@ -85,7 +101,8 @@ impl Turn {
                 let end = events
                     .iter()
                     .position(|it| matches!(it, Event::Error(_) | Event::SessionEnd(_)));
-                let last = events.split_off(end.unwrap_or(0));
+                let mut last = events.split_off(end.unwrap_or(0));
+                self.stamp(task, &mut last);
                 if !events.is_empty() {
                     _ = self.batches.send(events).await;
                 }
@@ -93,6 +110,9 @@ impl Turn {
                 Ok(last)
             }
             Stop::Cancelled => {
+                if !connection.exchange.is_over() {
+                    events.push(Event::end(Status::Cancelled));
+                }
                 connection.child.end_all().await;
                 Ok(events)
             }
@@ -114,17 +134,30 @@ impl Turn {
         }
     }
 
-    async fn connect(&self, task: &Task, purpose: &Purpose) -> Result<Connection, Failure> {
-        match &self.cli.pool {
-            Some(pool) if self.cli.is_two_way() => {
-                if let Some(connection) = pool.take(purpose).await {
-                    return Ok(connection);
-                }
-            }
-            Some(pool) => pool.forget_session(purpose),
-            None => {}
+    async fn take_warm(&self, purpose: &Purpose) -> Option<Connection> {
+        let pool = self.cli.pool.as_ref()?;
+        if self.cli.is_two_way() {
+            return pool.take(purpose).await;
         }
-        self.cli.start(task, watch::Sender::default()).await
+        pool.forget_session(purpose).await;
+        None
+    }
+
+    /// Marks the `carry` as this turn's, by which a warm process is known to have missed a turn.
+    fn stamp(&self, task: &Task, events: &mut [Event]) {
+        if let Some(Event::SessionEnd(end)) = events.last_mut()
+            && self
+                .cli
+                .installed
+                .agent
+                .modes
+                .iter()
+                .any(|mode| mode.support.kind == ProviderKind::Sdk)
+            && let Value::Object(carry) =
+                end.carry.get_or_insert_with(|| task.carry.clone().unwrap_or(json!({})))
+        {
+            carry.insert("turn".to_owned(), self.id.to_string().into());
+        }
     }
 
     async fn converse(&mut self, connection: &mut Connection, prompt: &mut Option<&Task>) -> Stop {

@@ -32,6 +32,8 @@ pub(crate) struct Supervisor {
     ledger: Ledger,
     task: Task,
     support: Support,
+    /// Notices that are held back until it is clear that this provider runs the task.
+    caveats: Vec<String>,
     to_provider: Option<mpsc::UnboundedSender<Control>>,
     /// Ids and prompts that the agent does not have yet.
     steers: VecDeque<(String, String)>,
@@ -50,6 +52,7 @@ impl Supervisor {
             ledger: Ledger::default(),
             task: Task::default(),
             support: Support::default(),
+            caveats: Vec::new(),
             to_provider: None,
             steers: VecDeque::new(),
             deadline: None,
@@ -103,7 +106,7 @@ impl Supervisor {
         self.finish().await;
     }
 
-    /// Says why earlier providers were passed over, and what this one leaves undone.
+    /// Says why earlier providers were passed over, and notes what this one leaves undone.
     fn adopt(&mut self, support: Support) {
         let kind = wire_name(support.kind);
         self.support = support;
@@ -113,11 +116,10 @@ impl Supervisor {
             let text = format!("Using the {kind} provider instead. {}", passed_over.error);
             self.ledger.push(Event::notice(text));
         }
-        for option in support.ignored(&self.task) {
-            let agent = &self.ledger.session.agent;
-            let text = format!("The {kind} provider of {agent} does not take `{option}`: ignored.");
-            self.ledger.push(Event::notice(text));
-        }
+        let agent = &self.ledger.session.agent;
+        let notice =
+            |option| format!("The {kind} provider of {agent} does not take `{option}`: ignored.");
+        self.caveats = support.ignored(&self.task).into_iter().map(notice).collect();
     }
 
     /// Runs the task's prompt. Returns true if the agent certainly never got it.
@@ -152,6 +154,9 @@ impl Supervisor {
                 // A slow reader slows the agent.
                 batch = events.next(), if !has_unsent || is_stopping => {
                     let Some(Ok(batch)) = batch else { break };
+                    if !is_undelivered.load(Ordering::Acquire) {
+                        std::mem::take(&mut self.caveats).into_iter().for_each(|text| self.warn(text));
+                    }
                     batch.into_iter().for_each(|event| self.on_event(event));
                 }
                 // A provider that does not listen has nothing to wind down.

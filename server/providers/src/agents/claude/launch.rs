@@ -1,5 +1,7 @@
 //! From a task to Claude Code's command line.
 
+use std::path::Path;
+
 use agentabi_ir::{Failure, Level, Task, ThinkingLevel};
 use serde_json::{Value, json};
 
@@ -8,6 +10,7 @@ use super::{PROJECT_SETTINGS, control};
 use crate::config;
 use crate::driver::{Launch, Protocol};
 use crate::json::Json;
+use crate::tools::{self, Rule, ToolKind};
 
 /// Plan mode still runs any command that an `allow` rule covers, so it gets no shell. It lets
 /// `Write` and `Edit` touch nothing but the plan.
@@ -132,7 +135,7 @@ fn permissions(launch: &mut Launch<'_>) {
             denied.extend(WORKTREE_TOOLS.map(str::to_owned));
         }
         Level::Auto | Level::FullAuto => {}
-        _ => asked.extend(WORKTREE_TOOLS.map(Value::from)),
+        _ => asked.extend(WORKTREE_TOOLS.map(str::to_owned)),
     }
     allowed.iter().for_each(|rule| launch.option("--allowedTools", rule));
     denied.iter().for_each(|rule| launch.option("--disallowedTools", rule));
@@ -145,9 +148,9 @@ fn permissions(launch: &mut Launch<'_>) {
         launch.env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
         for settings in project_settings(launch) {
             let rules =
-                |kind| settings["permissions"][kind].list().iter().filter(|it| it.is_string());
-            kept_denials.extend(rules("deny").cloned());
-            asked.extend(rules("ask").cloned());
+                |kind| settings["permissions"][kind].list().iter().filter_map(Value::as_str);
+            kept_denials.extend(rules("deny").map(|rule| anchored(rule, launch.cwd())));
+            asked.extend(rules("ask").map(|rule| anchored(rule, launch.cwd())));
         }
     }
     let mut settings = json!({"permissions": {"deny": kept_denials, "ask": asked}});
@@ -164,6 +167,21 @@ fn permissions(launch: &mut Launch<'_>) {
         settings["useAutoModeDuringPlan"] = false.into();
     }
     launch.option("--settings", settings.to_string());
+}
+
+/// In a file rule, one leading slash means the folder that the settings came from, and two the root.
+fn anchored(rule: &str, folder: &Path) -> String {
+    match Rule::parse(rule) {
+        Rule { name, pattern: Some(path) }
+            if matches!(tools::kind(name), ToolKind::Read | ToolKind::Edit)
+                && path.starts_with('/')
+                && !path.starts_with("//") =>
+        {
+            let folder = folder.to_string_lossy().replace('\\', "/").replacen(":/", "/", 1);
+            format!("{name}(//{}{path})", folder.trim_start_matches('/'))
+        }
+        _ => rule.to_owned(),
+    }
 }
 
 fn project_settings(launch: &Launch<'_>) -> Vec<Value> {

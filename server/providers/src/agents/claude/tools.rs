@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
+use std::path::Path;
 
 use agentabi_ir::text::one_line;
 use agentabi_ir::{Event, FileAction, FileDiff, PlanEntry, PlanStatus, ToolResult, ToolUse};
@@ -114,6 +115,10 @@ fn file_diff(call: &ToolUse, details: &Value) -> Option<FileDiff> {
     let summary = tools::summarize(&call.tool_name, &call.tool_input);
     let path =
         summary.paths.into_iter().next().filter(|_| summary.kind == tools::ToolKind::Edit)?;
+    // Claude Code keeps its plans in its own folder, and they are no change to the user's files.
+    if Path::new(&path).parent().is_some_and(|folder| folder.ends_with(".claude/plans")) {
+        return None;
+    }
     let (action, diff) = if details["type"] == "create" {
         (FileAction::Create, Some(diff::unified(&path, None, Some(details["content"].text()))))
     } else {

@@ -17,26 +17,32 @@ pub(super) struct Items {
     /// The answer to a task with an output schema.
     pub(super) last_message: String,
     /// The items whose text is arriving as deltas, and will come again whole.
-    streaming_text: String,
-    streaming_reasoning: String,
+    streamed: Vec<String>,
     /// Whether Codex refuses asks by itself, which only shows as calls that fail.
     pub(super) cannot_ask: bool,
 }
 
 impl Items {
+    /// Notes that the item has a delta. Returns whether another item had the one before.
+    #[inline]
+    fn switch_to(&mut self, item_id: &str) -> bool {
+        let is_other = self.streamed.last().is_none_or(|last| last != item_id);
+        if is_other {
+            self.streamed.push(item_id.to_owned());
+        }
+        is_other
+    }
+
     #[inline]
     pub(super) fn text_delta(&mut self, item_id: &str, delta: &str, out: &mut Output) {
-        if self.streaming_text != item_id {
-            item_id.clone_into(&mut self.streaming_text);
+        if self.switch_to(item_id) {
             out.end_message();
         }
         out.text(delta);
     }
 
     pub(super) fn reasoning_delta(&mut self, item_id: &str, delta: &str, out: &mut Output) {
-        if self.streaming_reasoning != item_id {
-            item_id.clone_into(&mut self.streaming_reasoning);
-        }
+        self.switch_to(item_id);
         out.reasoning(delta);
     }
 
@@ -69,8 +75,9 @@ impl Items {
             "agentmessage" | "plan" | "reasoning" if parent_id.is_some() => {}
             "agentmessage" | "plan" => {
                 item["text"].text().clone_into(&mut self.last_message);
-                if self.streaming_text != id {
-                    self.text_delta(&id, item["text"].text(), out);
+                if !self.streamed.contains(&id) {
+                    out.end_message();
+                    out.text(item["text"].text());
                 }
                 // A question that does not block is answered by the next prompt.
                 for question in item["questions"].list().iter().filter(|_| item["text"] == "") {
@@ -79,7 +86,7 @@ impl Items {
                     out.text(&format!("{} {}\n", question["title"].text(), options.join(" / ")));
                 }
             }
-            "reasoning" if self.streaming_reasoning != id => {
+            "reasoning" if !self.streamed.contains(&id) => {
                 let parts = item["summary"]
                     .list()
                     .iter()

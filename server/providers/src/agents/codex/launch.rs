@@ -206,15 +206,26 @@ fn mcp_servers(task: &Task) -> Map<String, Value> {
 
 /// `exec` takes servers only on its command line, which is no place for what may be a secret.
 fn exec_mcp_servers(launch: &mut Launch<'_>) -> Result<(), Failure> {
-    let servers = mcp_servers(launch.task);
-    let may_hold_secret = |server: &Value| {
-        let is_filled = |field| server[field].as_object().is_some_and(|it| !it.is_empty());
-        is_filled("env") || is_filled("http_headers") || server["url"].owned_text().is_some()
-    };
-    if servers.values().any(may_hold_secret) {
-        let message =
-            "`codex exec` would show an MCP server's `env`, `url` or `headers` to other users.";
-        return Err(Failure::new(ErrorKind::Unsupported, message));
+    let mut servers = mcp_servers(launch.task);
+    for (index, server) in servers.values_mut().enumerate() {
+        if server["url"].is_string() || (cfg!(windows) && server["env"].is_object()) {
+            let message =
+                "`codex exec` would show an MCP server's address or secrets to other users.";
+            return Err(Failure::new(ErrorKind::Unsupported, message));
+        }
+        if let Some(Value::Object(env)) = server.as_object_mut().and_then(|it| it.remove("env")) {
+            let exports = env.iter().map(|(name, value)| format!("{name}={}", value.text()));
+            let exports: Vec<_> = exports.collect();
+            let words = std::iter::once("export").chain(exports.iter().map(String::as_str));
+            let exports = shlex::try_join(words).map_err(|error| {
+                Failure::invalid(format!("The `env` of an MCP server is not valid: {error}."))
+            })?;
+            let script = format!("{exports} >/dev/null\nexec \"$@\"\n");
+            let script = launch.file(&format!("mcp-{index}.sh"), script)?;
+            let start = [script.to_string_lossy().into(), server["command"].clone()];
+            server["args"] = start.into_iter().chain(server["args"].list().to_vec()).collect();
+            server["command"] = "/bin/sh".into();
+        }
     }
     if !servers.is_empty() {
         set(launch, "mcp_servers", servers);
