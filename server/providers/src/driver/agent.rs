@@ -67,12 +67,22 @@ pub(crate) struct Launch<'a> {
     pub(super) args: Vec<OsString>,
     pub(super) env: BTreeMap<OsString, OsString>,
     pub(super) scratch: Option<TempDir>,
+    /// Folders that the agent may leave behind when it is stopped. They are removed if empty.
+    pub litter: Vec<PathBuf>,
 }
 
 impl<'a> Launch<'a> {
     pub(crate) fn new(task: &'a Task, is_trusted: bool) -> Self {
         let env = task.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { task, is_trusted, has_untrusted_code: false, args: Vec::new(), env, scratch: None }
+        Self {
+            task,
+            is_trusted,
+            has_untrusted_code: false,
+            args: Vec::new(),
+            env,
+            scratch: None,
+            litter: Vec::new(),
+        }
     }
 
     pub(crate) fn cwd(&self) -> &'a Path {

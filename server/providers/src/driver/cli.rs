@@ -13,7 +13,7 @@ use super::connection::Connection;
 use super::exchange::Exchange;
 use super::pool::{Pool, Purpose};
 use super::protocol::Facts;
-use super::{Installed, Launch, Mode, turn};
+use super::{Installed, Launch, Mode, claim, turn};
 use crate::{AgentName, Events, Inbox, Provider, Support};
 
 const FACTS_LIMIT: Duration = Duration::from_secs(20);
@@ -45,6 +45,9 @@ impl Cli {
         let installed = &self.installed;
         let warning = installed.distrust(task)?;
         let program = installed.program(task).await?;
+        if let Some(session_id) = &task.session_id {
+            claim::contest(session_id).await;
+        }
         let mut launch = Launch::new(task, installed.is_trusted(task));
         launch.has_untrusted_code = warning.is_some();
         launch.env("PWD", launch.cwd());
@@ -59,7 +62,14 @@ impl Cli {
         })?;
         tracing::debug!(agent = installed.name.id, program = ?program.path, "started");
         let exchange = Exchange::open(protocol);
-        let mut connection = Connection { exchange, child, facts, _scratch: launch.scratch };
+        let mut connection = Connection {
+            exchange,
+            child,
+            facts,
+            claim: None,
+            litter: launch.litter,
+            _scratch: launch.scratch,
+        };
         connection.flush();
         Ok(connection)
     }
@@ -77,7 +87,10 @@ impl Cli {
         }
         let passing = Pool::default();
         let pool = self.pool.as_deref().filter(|_| is_wanted).unwrap_or(&passing);
-        let mut receiver = self.warm_up(pool, task.clone());
+        let mut task = task.clone();
+        // A passing look must not take the session from a process that holds it.
+        task.session_id.take_if(|_| std::ptr::eq(pool, &passing));
+        let mut receiver = self.warm_up(pool, task);
         _ = timeout(FACTS_LIMIT, receiver.wait_for(|facts| facts.is_ready)).await;
         _ = timeout(LATE_FACTS_LIMIT, receiver.wait_for(|facts| facts.is_complete)).await;
         let facts = receiver.borrow().clone();

@@ -1,5 +1,6 @@
 //! A live process joined to its protocol.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use agentabi_ir::Task;
@@ -8,6 +9,7 @@ use tempfile::TempDir;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::claim::Claim;
 use super::exchange::Exchange;
 use super::protocol::Facts;
 
@@ -18,6 +20,8 @@ pub(super) struct Connection {
     pub(super) exchange: Exchange,
     pub(super) child: Child,
     pub(super) facts: watch::Sender<Facts>,
+    pub(super) claim: Option<Claim>,
+    pub(super) litter: Vec<PathBuf>,
     pub(super) _scratch: Option<TempDir>,
 }
 
@@ -54,6 +58,12 @@ impl Connection {
             self.child.exited().await;
         };
         timeout(EXIT_LIMIT, drain).await.is_ok()
+    }
+
+    /// Returns when nothing that the process started is left.
+    pub(super) async fn end_all(self) {
+        self.child.end_all().await;
+        self.litter.iter().for_each(|folder| _ = std::fs::remove_dir(folder));
     }
 
     pub(super) async fn end(self) -> (Exchange, Exit) {

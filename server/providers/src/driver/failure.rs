@@ -7,6 +7,7 @@ use super::Agent;
 
 /// Lower-case phrases, tried in order.
 const PHRASES: &[(ErrorKind, &[&str])] = &[
+    (ErrorKind::Busy, &["already has an active writer"]),
     (
         ErrorKind::SessionLost,
         &[
@@ -115,6 +116,9 @@ pub(super) fn add_remedy(error: &mut ErrorReport, title: &str, agent: &Agent) {
             format!(
                 "{title} no longer has this session. Start a new one, or go on from the transcript."
             )
+        }
+        Some(ErrorKind::Busy) => {
+            format!("This session is open in another {title}. Close it there, then try again.")
         }
         _ => return,
     };

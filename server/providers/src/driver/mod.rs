@@ -1,8 +1,10 @@
 //! The one driver that owns the pipes, the processes and the clock for every protocol.
 
 mod agent;
+mod claim;
 mod cli;
 mod connection;
+mod crash;
 mod exchange;
 pub(crate) mod failure;
 mod installed;

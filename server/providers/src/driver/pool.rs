@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use agentabi_ir::{Event, Task};
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::claim::Claim;
 use super::connection::Connection;
 use super::protocol::Facts;
 
@@ -29,8 +29,6 @@ pub(super) struct Purpose {
     /// The agent's own name for that model, by which a follow-up may ask for it.
     pub(super) reported_model: Option<String>,
     pub(super) session_id: Option<String>,
-    /// Differs if the session has gone on elsewhere since.
-    pub(super) carry: Option<Value>,
 }
 
 impl Purpose {
@@ -47,7 +45,6 @@ impl Purpose {
             model: task.model.clone(),
             reported_model: None,
             session_id: task.session_id.clone(),
-            carry: task.carry.clone(),
         }
     }
 
@@ -56,7 +53,6 @@ impl Purpose {
             && (self.model == wanted.model
                 || (wanted.model.is_some() && self.reported_model == wanted.model))
             && self.session_id == wanted.session_id
-            && (wanted.carry.is_none() || self.carry == wanted.carry)
     }
 }
 
@@ -94,7 +90,8 @@ impl Pool {
         }
         let (sender, facts) = watch::channel(Facts::default());
         let wanted = CancellationToken::new();
-        let keeper = AbortOnDropHandle::new(tokio::spawn(idle(start(sender), wanted.clone())));
+        let keeper = idle(start(sender), purpose.session_id.clone(), wanted.clone());
+        let keeper = AbortOnDropHandle::new(tokio::spawn(keeper));
         warm.push(Warm { purpose, facts: facts.clone(), wanted, keeper });
         facts
     }
@@ -103,6 +100,8 @@ impl Pool {
     pub(super) fn park(&self, purpose: Purpose, mut connection: Connection) {
         drop(self.holders(&purpose));
         connection.exchange.out.outcome = None;
+        // Staked now, before anyone can hear that the turn is over.
+        connection.claim = purpose.session_id.as_deref().and_then(Claim::stake);
         self.keep(purpose, |facts| {
             facts.send_replace(connection.exchange.out.facts.clone());
             connection.facts = facts;
@@ -167,9 +166,17 @@ async fn end_all(processes: Vec<Warm>, limit: Duration) {
 /// Carries the handshake on and holds the process until it is wanted.
 async fn idle(
     start: impl Future<Output = Option<Connection>>,
+    session_id: Option<String>,
     wanted: CancellationToken,
 ) -> Option<Connection> {
     let mut connection = start.await?;
+    let mut claim = connection.claim.take().or_else(|| Claim::stake(&session_id?));
+    let contested = async {
+        match &mut claim {
+            Some(claim) => claim.contested().await,
+            None => std::future::pending().await,
+        }
+    };
     let listen = async {
         while connection.read(&mut None).await && !connection.exchange.is_over() {
             let events = &mut connection.exchange.out.events;
@@ -187,6 +194,15 @@ async fn idle(
             events.truncate(8);
         }
     };
-    let was_wanted = wanted.run_until_cancelled(timeout(IDLE_LIMIT, listen)).await.is_none();
-    was_wanted.then_some(connection)
+    let is_wanted = tokio::select! {
+        biased;
+        () = wanted.cancelled() => true,
+        () = contested => false,
+        _ = timeout(IDLE_LIMIT, listen) => false,
+    };
+    if is_wanted && !claim.as_mut().is_some_and(Claim::is_contested) {
+        return Some(connection);
+    }
+    connection.end_all().await;
+    None
 }

@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use agentabi_ir::{ErrorKind, Event, Failure, ProviderKind, Status, Task};
-use agentabi_process::Exit;
+use agentabi_ir::{ErrorKind, Event, Failure, Status, Task};
 use futures::StreamExt;
-use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
-use uuid::Uuid;
 
 use super::connection::Connection;
+use super::crash::Crash;
 use super::pool::Purpose;
 use super::{Cli, failure};
 use crate::{Control, Events, Inbox};
@@ -25,7 +23,7 @@ const DYING_LIMIT: Duration = Duration::from_secs(1);
 /// The turn has a task of its own, so that controls reach the agent while nobody reads its events.
 pub(super) fn spawn(cli: Cli, task: Task, inbox: Inbox) -> Events {
     let (batches, mut receiver) = mpsc::channel(1);
-    let turn = Turn { id: Uuid::new_v4(), cli, inbox, batches };
+    let turn = Turn { cli, inbox, batches };
     let owner = AbortOnDropHandle::new(tokio::spawn(turn.run(task)));
     futures::stream::poll_fn(move |context| {
         let _owner = &owner;
@@ -35,7 +33,6 @@ pub(super) fn spawn(cli: Cli, task: Task, inbox: Inbox) -> Events {
 }
 
 struct Turn {
-    id: Uuid,
     cli: Cli,
     inbox: Inbox,
     batches: mpsc::Sender<Vec<Event>>,
@@ -65,7 +62,6 @@ impl Turn {
                 failure::add_remedy(error, &installed.name.title, installed.agent);
             }
         }
-        self.stamp(&task, &mut events);
         _ = self.batches.send(events).await;
     }
 
@@ -93,16 +89,14 @@ impl Turn {
         let mut events = std::mem::take(&mut connection.exchange.out.events);
         match stop {
             Stop::Over => {
-                let is_fatal = |event: &Event| matches!(event, Event::Error(error) if matches!(error.kind, None | Some(ErrorKind::Unsupported)));
-                if !is_delivered && events.iter().any(is_fatal) {
+                if !is_delivered && events.iter().any(may_be_this_providers_fault) {
                     self.inbox.report_undelivered();
                 }
                 // The text need not wait for the process to exit.
                 let end = events
                     .iter()
                     .position(|it| matches!(it, Event::Error(_) | Event::SessionEnd(_)));
-                let mut last = events.split_off(end.unwrap_or(0));
-                self.stamp(task, &mut last);
+                let last = events.split_off(end.unwrap_or(0));
                 if !events.is_empty() {
                     _ = self.batches.send(events).await;
                 }
@@ -110,10 +104,7 @@ impl Turn {
                 Ok(last)
             }
             Stop::Cancelled => {
-                if !connection.exchange.is_over() {
-                    events.push(Event::end(Status::Cancelled));
-                }
-                connection.child.end_all().await;
+                connection.end_all().await;
                 Ok(events)
             }
             Stop::Silent | Stop::HandshakeTimedOut => {
@@ -125,7 +116,11 @@ impl Turn {
                     exchange.protocol.exited(code, &exit.stderr, &mut exchange.out);
                 }
                 if !exchange.is_over() {
-                    let failure = self.crash(task, &exit, is_delivered, exchange.has_spoken).await;
+                    let crash = Crash { exit, is_delivered, has_spoken: exchange.has_spoken };
+                    if crash.is_before_prompt() {
+                        self.inbox.report_undelivered();
+                    }
+                    let failure = crash.explain(&self.cli.installed, task).await;
                     exchange.out.fail(failure);
                 }
                 events.append(&mut exchange.out.events);
@@ -141,23 +136,6 @@ impl Turn {
         }
         pool.forget_session(purpose).await;
         None
-    }
-
-    /// Marks the `carry` as this turn's, by which a warm process is known to have missed a turn.
-    fn stamp(&self, task: &Task, events: &mut [Event]) {
-        if let Some(Event::SessionEnd(end)) = events.last_mut()
-            && self
-                .cli
-                .installed
-                .agent
-                .modes
-                .iter()
-                .any(|mode| mode.support.kind == ProviderKind::Sdk)
-            && let Value::Object(carry) =
-                end.carry.get_or_insert_with(|| task.carry.clone().unwrap_or(json!({})))
-        {
-            carry.insert("turn".to_owned(), self.id.to_string().into());
-        }
     }
 
     async fn converse(&mut self, connection: &mut Connection, prompt: &mut Option<&Task>) -> Stop {
@@ -217,55 +195,18 @@ impl Turn {
                 .or_else(|| out.session.as_ref().map(|start| start.session_id.clone()))
         {
             let reported_model = out.session.as_ref().and_then(|start| start.model.clone());
-            let carry = end.carry.clone();
-            return pool.park(Purpose { session_id, carry, reported_model, ..purpose }, connection);
+            return pool.park(Purpose { session_id, reported_model, ..purpose }, connection);
         }
-        // One that failed may well be retrying, and would not stop by itself.
-        if succeeded {
-            connection.wind_down().await;
+        let is_at_work = !succeeded || out.is_retired;
+        if is_at_work {
+            connection.end_all().await;
         } else {
-            connection.end().await;
+            connection.wind_down().await;
         }
     }
+}
 
-    async fn crash(
-        &self,
-        task: &Task,
-        exit: &Exit,
-        is_delivered: bool,
-        has_spoken: bool,
-    ) -> Failure {
-        let installed = &self.cli.installed;
-        let title = &installed.name.title;
-        let stderr = failure::last_words(&exit.stderr);
-        let rejects_flag = !has_spoken && failure::rejects_flag(&exit.stderr);
-        // Once under way, agents log all sorts of things that did not end them.
-        let classified = failure::classify(None, stderr.clone());
-        if classified.kind.is_some() && !has_spoken && !rejects_flag {
-            return classified;
-        }
-        let what = match exit.status {
-            Some(status) if is_delivered => format!("stopped before it finished ({status})"),
-            Some(status) => format!("stopped while starting ({status})"),
-            None => "stopped responding".to_owned(),
-        };
-        if rejects_flag || !is_delivered {
-            self.inbox.report_undelivered();
-        }
-        // One that got as far as working is not held up by a probe.
-        let version = if has_spoken && is_delivered { None } else { installed.version(task).await };
-        let named = version.as_ref().map_or(title.clone(), |version| format!("{title} {version}"));
-        let (kind, advice) = match version.and_then(|version| installed.outdated(&version)) {
-            Some(advice) => (ErrorKind::Unsupported, advice),
-            None if rejects_flag => (
-                ErrorKind::Unsupported,
-                format!("{named} rejected its command line. Update it, or update agentabi."),
-            ),
-            None => (
-                ErrorKind::Crashed,
-                format!("{named} {what}. Try again, or run `agentabi doctor`."),
-            ),
-        };
-        Failure::new(kind, format!("{advice}\n{stderr}").trim_end())
-    }
+/// A bad login, a spent limit or a lost session would fail the next provider too.
+fn may_be_this_providers_fault(event: &Event) -> bool {
+    matches!(event, Event::Error(error) if matches!(error.kind, None | Some(ErrorKind::Unsupported)))
 }

@@ -77,7 +77,11 @@ fn grant(request: &PermissionRequest, tool: &ToolSummary, is_plain_edit: bool) -
             ("edits".to_owned(), "every file edit in this folder".to_owned())
         }
         (ToolKind::Command, Some(command)) => {
-            (format!("command:{command}"), "this exact command".to_owned())
+            let folder = request.tool_input["cwd"].as_str().map(|it| format!("{it:?} "));
+            (
+                format!("command:{}{command}", folder.unwrap_or_default()),
+                "this exact command".to_owned(),
+            )
         }
         (ToolKind::Edit | ToolKind::Command | ToolKind::Plan, _) => return None,
         (ToolKind::Read | ToolKind::Search, _) if !tool.paths.is_empty() => {

@@ -1,12 +1,15 @@
 //! The conformance suite: one set of cases, run with each provider's real CLI against the
 //! scripted model. Where a provider lacks something, its case checks the notice or the refusal.
 
+mod claude;
+mod codex;
 mod conversation;
 mod failures;
 mod options;
 mod rig;
 mod safety;
 mod two_way;
+mod warm;
 
 /// Makes a module of tests for each provider.
 macro_rules! suite {

@@ -15,6 +15,9 @@ use crate::tools::{self, Rule, ToolKind};
 
 const PROFILE: &str = "agentabi";
 
+/// The Linux sandbox makes these to protect them, and removes them only if its command ends by itself.
+const MOUNT_POINTS: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
+
 pub(super) fn exec(launch: &mut Launch<'_>) -> Result<Box<dyn Protocol>, Failure> {
     let (task, user) = (launch.task, UserConfig::read(launch));
     launch.args(["exec", "--json", "--skip-git-repo-check"]);
@@ -110,6 +113,11 @@ fn common(launch: &mut Launch<'_>, user: &UserConfig) -> Result<Option<&'static 
     let is_read_only = mode == "read-only";
     set(launch, "tools.update_plan.enabled", true);
     set_trust(launch, user);
+    if mode == "workspace-write" {
+        let folders = task.working_dir.iter().chain(&task.additional_dirs);
+        let mount_points = folders.flat_map(|folder| MOUNT_POINTS.map(|name| folder.join(name)));
+        launch.litter = mount_points.filter(|path| !path.exists()).collect();
+    }
     for rule in &task.permissions.disallowed_tools {
         let Rule { name, pattern } = Rule::parse(rule);
         match tools::kind(name) {
