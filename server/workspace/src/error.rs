@@ -5,11 +5,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot use the checkpoint store ({0}); check the state folder and its free space")]
+    #[error(
+        "cannot use the checkpoint store: {0}. Check the disk's free space; if the store is damaged, \
+         move `checkpoints` out of agentabi's state folder"
+    )]
     Database(#[from] rusqlite::Error),
     #[error("cannot use `{}`: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
-    #[error("the checkpoint store is damaged; move it out of the state folder to start a new one")]
+    #[error("the checkpoint store is damaged; move `checkpoints` out of agentabi's state folder")]
     Damaged,
     #[error("`{}` was written by a newer agentabi; upgrade this one to use it", .0.display())]
     NewerFormat(PathBuf),
