@@ -5,14 +5,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error(
-        "cannot use the checkpoint store: {0}. Check the disk's free space; if the store is damaged, \
-         move `checkpoints` out of agentabi's state folder"
-    )]
+    #[error("cannot use the checkpoint store: {0}")]
     Database(#[from] rusqlite::Error),
     #[error("cannot use `{}`: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
-    #[error("the checkpoint store is damaged; move `checkpoints` out of agentabi's state folder")]
+    #[error("the checkpoint store is damaged")]
     Damaged,
     #[error("`{}` was written by a newer agentabi; upgrade this one to use it", .0.display())]
     NewerFormat(PathBuf),

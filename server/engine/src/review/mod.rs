@@ -81,6 +81,11 @@ pub(crate) fn explain(error: Error) -> Failure {
     };
     let mut message = format!("{error}.");
     message[..1].make_ascii_uppercase();
+    if let (Error::Database(_) | Error::Damaged, Ok(folder)) = (error, folder()) {
+        let folder = folder.display();
+        message +=
+            &format!(" Check that the disk has space, or move {folder} away to start a new store.");
+    }
     Failure { kind, ..Failure::other(message) }
 }
 

@@ -6,6 +6,7 @@ mod codex;
 mod conversation;
 mod failures;
 mod options;
+mod review;
 mod rig;
 mod safety;
 mod two_way;

@@ -149,7 +149,8 @@ fn undo_reaches_an_open_buffer_and_never_saves_its_typing() {
         home_playing(json!([shell("printf '1\r\n2\r\nagent\r\n' | tee apart >same"), end()]));
     write(&home, "apart", "1\r\n2\r\n3\r\n");
     write(&home, "same", "1\r\n2\r\n3\r\n");
-    let mut client = Client::start(&home);
+    let mut client =
+        Client::start_with(&home, json!({"capabilities": {"workspace": {"applyEdit": true}}}));
     let run = client.run(go()).result["run"].take();
     for (name, typed) in [("apart", "typed\n2\nagent\n"), ("same", "1\n2\ntyped\n")] {
         open(&mut client, &home, name);
