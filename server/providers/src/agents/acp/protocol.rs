@@ -26,6 +26,8 @@ pub(in crate::agents) struct Acp {
     pub(in crate::agents) payer: Payer,
     /// Calls that the agent asks about only because a rule of the user's own says so.
     pub(in crate::agents) users_rules: Vec<String>,
+    /// OpenCode never passes on what a subagent asks, and a slash command can start one.
+    pub(in crate::agents) subagents_would_hang: bool,
     dialect: Dialect,
     setup: Setup,
     takes_images: bool,
@@ -85,6 +87,7 @@ impl Acp {
         Self {
             payer: Payer::Unknown,
             users_rules: Vec::new(),
+            subagents_would_hang: false,
             dialect,
             setup: Setup::new(launch.task, dialect),
             takes_images: false,
@@ -149,6 +152,12 @@ impl Acp {
                     out.start_message(None);
                 }
                 self.calls.update(update, out);
+                if self.subagents_would_hang && update["rawInput"]["subagent_type"].is_string() {
+                    out.fail(Failure::other(
+                        "This command runs in a subagent, which cannot ask for approval. \
+                         Run it at the `plan` or `full_auto` permission level.",
+                    ));
+                }
             }
             "plan" => out.push(common::plan(update["entries"].list())),
             "usage_update" => {

@@ -157,6 +157,14 @@ pub(super) fn mcp_servers(task: &Task) -> impl Iterator<Item = (&String, &Value)
     servers.into_iter().flatten()
 }
 
+/// `mcp__server__tool` or `mcp__server` for an agent that joins the parts with one underscore.
+pub(super) fn mcp_name(prefix: &str, tool: &str) -> String {
+    match tool.strip_prefix("mcp__").map(|rest| rest.split_once("__").unwrap_or((rest, "*"))) {
+        Some((server, tool)) => format!("{prefix}{server}_{tool}"),
+        None => tool.to_owned(),
+    }
+}
+
 /// A server as ACP lists it.
 pub(super) fn listed_mcp_server(name: &str, server: &Value) -> Value {
     let pairs = |key: &str| -> Vec<Value> {

@@ -57,7 +57,9 @@ pub(super) fn apply(launch: &mut Launch<'_>, can_ask: bool) -> Result<&'static s
 
     // In one-shot mode it approves both by itself, and leaves plan mode with everything allowed.
     let mut rules = vec![json!({"toolName": ["enter_plan_mode", "exit_plan_mode"]})];
-    rules.extend(disallowed.tools.iter().map(|tool| json!({"toolName": mcp_name(tool)})));
+    rules.extend(
+        disallowed.tools.iter().map(|tool| json!({"toolName": common::mcp_name("mcp_", tool)})),
+    );
     for prefix in &disallowed.commands {
         rules.push(json!({"toolName": "run_shell_command", "commandPrefix": prefix}));
     }
@@ -90,17 +92,6 @@ pub(super) fn apply(launch: &mut Launch<'_>, can_ask: bool) -> Result<&'static s
         }
     }
     Ok(mode)
-}
-
-/// `mcp__server__tool` and `mcp__server` as Gemini spells them.
-fn mcp_name(tool: &str) -> String {
-    match tool.strip_prefix("mcp__") {
-        Some(rest) if rest.contains("__") || rest == "*" => {
-            format!("mcp_{}", rest.replacen("__", "_", 1))
-        }
-        Some(server) => format!("mcp_{server}_*"),
-        None => tool.to_owned(),
-    }
 }
 
 fn has_system_policies() -> bool {

@@ -31,7 +31,12 @@ pub(super) fn project_code(folder: &Path) -> Vec<PathBuf> {
 
 /// The config that the user passes in the environment, to which ours is added.
 pub(super) fn inline(launch: &Launch<'_>) -> Ordered {
-    launch.var("OPENCODE_CONFIG_CONTENT").and_then(|text| json::parse(&text)).unwrap_or_default()
+    let parsed = |name| json::parse::<Ordered>(&launch.var(name)?);
+    let mut config = parsed("OPENCODE_CONFIG_CONTENT").unwrap_or_default();
+    if let Some(rules) = parsed("OPENCODE_PERMISSION") {
+        config.set(&["permission"], rules);
+    }
+    config
 }
 
 /// The user's and the project's config, merged. A file that does not parse is OpenCode's to report.
@@ -50,11 +55,7 @@ pub(super) fn load(launch: &Launch<'_>) -> Ordered {
         launch.var("OPENCODE_CONFIG_DIR").iter().flat_map(|it| existing(Path::new(it), FILES)),
     );
 
-    let mut variable = Ordered::default();
-    if let Some(rules) = launch.var("OPENCODE_PERMISSION").and_then(|text| json::parse(&text)) {
-        variable.set(&["permission"], rules);
-    }
-    let layers = files.iter().filter_map(|file| json::read(file)).chain([inline(launch), variable]);
+    let layers = files.iter().filter_map(|file| json::read(file)).chain([inline(launch)]);
     let mut config = Ordered::default();
     layers
         .filter(|layer| matches!(layer, Ordered::Object(_)))

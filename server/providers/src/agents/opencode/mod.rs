@@ -107,7 +107,8 @@ fn two_way(launch: &mut Launch<'_>) -> Result<Box<dyn Protocol>, Failure> {
     let own = config::load(launch);
     launch.args(["acp"]);
     let mut inline = config::inline(launch);
-    if cfg!(unix) && !matches!(launch.task.level(), Level::FullAuto | Level::Plan) {
+    let asks_first = !matches!(launch.task.level(), Level::FullAuto | Level::Plan);
+    if cfg!(unix) && asks_first {
         let chosen = own.text(&["shell"]).map(str::to_owned).or_else(|| launch.var("SHELL"));
         // It would not use these either.
         let real = chosen.filter(|shell| !shell.ends_with("fish") && !shell.ends_with("nu"));
@@ -117,6 +118,7 @@ fn two_way(launch: &mut Launch<'_>) -> Result<Box<dyn Protocol>, Failure> {
     configure(launch, &own, inline, true)?;
     let mut acp = Acp::new(launch, Dialect::OpenCode);
     acp.payer = account(launch, &own).payer;
+    acp.subagents_would_hang = asks_first;
     acp.users_rules = rules::users_asks(launch.task, &own);
     Ok(Box::new(acp))
 }
@@ -149,10 +151,8 @@ fn configure(
     let inline =
         serde_json::to_string(&inline).map_err(|error| Failure::other(error.to_string()))?;
     launch.env("OPENCODE_CONFIG_CONTENT", inline);
-    // It would come after our rules, which already follow what it says.
-    if task.level() != Level::FullAuto {
-        launch.env("OPENCODE_PERMISSION", "");
-    }
+    // It would come after our rules, so what it says has been put before them.
+    launch.env("OPENCODE_PERMISSION", "");
     Ok(())
 }
 

@@ -40,41 +40,39 @@ pub(super) fn apply(
     let tables = tables(task, can_ask)?;
     let shared = rules_in(own);
     let mut write = |place: &[&str], users: &[&Rule<'_>]| {
+        let mut set = |permission: &str, rules| {
+            inline.set(&[place, &["permission", &key(permission)]].concat(), rules);
+        };
         for (permission, ours) in &tables {
-            // A key that the user has keeps its earlier place, so ours is spelt differently.
-            let key = format!("{permission}**");
-            inline.set(&[place, &["permission", &key]].concat(), combine(permission, ours, users));
+            set(permission, combine(permission, ours, users));
         }
-        // These come after `MCP`, whose pattern matches them too.
-        for rule in
-            users.iter().filter(|rule| rule.permission.contains('_') && rule.action == Action::Deny)
-        {
-            let key = format!("{}***", rule.permission);
-            if rule.permission != OUTSIDE {
-                inline.set(
-                    &[place, &["permission", &key, rule.pattern]].concat(),
-                    Ordered::leaf("deny"),
-                );
-            }
-        }
+        // The pattern for MCP tools matches these too, so they must come again after it.
+        let is_denied_mcp = |rule: &&&Rule<'_>| {
+            rule.permission.contains('_') && rule.pattern == "*" && rule.action == Action::Deny
+        };
+        users
+            .iter()
+            .filter(is_denied_mcp)
+            .for_each(|rule| set(rule.permission, Ordered::leaf("deny")));
     };
     write(&[], &shared.iter().collect::<Vec<_>>());
-    // An agent's own rules come after the shared ones, and its `plan` agent denies edits by itself.
-    let no_edits = Rule { permission: "edit", pattern: "*", action: Action::Deny };
-    write(&["agent", "plan"], &shared.iter().chain([&no_edits]).collect::<Vec<_>>());
+    // An agent's own rules come after the shared ones.
     for (name, agent) in own.get(&["agent"]).into_iter().flat_map(Ordered::entries) {
-        let (rules, built_in) = (rules_in(agent), (name == "plan").then_some(&no_edits));
-        write(&["agent", name], &shared.iter().chain(built_in).chain(&rules).collect::<Vec<_>>());
+        write(&["agent", name], &shared.iter().chain(&rules_in(agent)).collect::<Vec<_>>());
     }
-    // The primary agent may be defined in Markdown, which is not read here. Denying is always safe.
-    for (permission, _) in tables.iter().filter(|(_, table)| *table == everything(Action::Deny)) {
-        let key = format!("{permission}****");
-        inline.set(
-            &["agent", super::config::primary_agent(own), "permission", &key],
-            Ordered::leaf("deny"),
-        );
+    // The primary agent may be defined in Markdown, which is not read here; denying is always safe.
+    // The built-in `plan` agent denies edits before the shared rules.
+    let primary = super::config::primary_agent(own);
+    let denied = tables.iter().filter(|(_, table)| *table == everything(Action::Deny));
+    for (agent, permission) in denied.map(|(it, _)| (primary, &**it)).chain([("plan", "edit")]) {
+        inline.set(&["agent", agent, "permission", &key(permission)], Ordered::leaf("deny"));
     }
     Ok(())
+}
+
+/// A key that the user has would keep its earlier place. This spelling matches the same tool.
+fn key(permission: &str) -> String {
+    format!("{permission} *")
 }
 
 fn everything(action: Action) -> Table {
@@ -87,9 +85,7 @@ fn tables(task: &Task, can_ask: bool) -> Result<Vec<(String, Table)>, Failure> {
     let is_allowed = |tool: &str| allowed.iter().any(|name| name == tool);
     let level = task.level();
     let mut tables: Vec<(String, Table)> = Vec::new();
-    let mut add = |permission: &str, table| {
-        tables.push((permission.replace("mcp__", "").replace("__", "_"), table))
-    };
+    let mut add = |permission: &str, table| tables.push((common::mcp_name("", permission), table));
 
     let mut outside =
         everything(if level == Level::FullAuto { Action::Allow } else { Action::Ask });
@@ -136,6 +132,9 @@ fn tables(task: &Task, can_ask: bool) -> Result<Vec<(String, Table)>, Failure> {
 /// Our table, then the user's rules for the same permission, each at least as strict as our table.
 fn combine(permission: &str, ours: &Table, users: &[&Rule<'_>]) -> Ordered {
     let floor = ours[0].1;
+    if floor == Action::Deny {
+        return Ordered::leaf("deny");
+    }
     let users = users.iter().filter(|rule| matches(rule.permission, permission));
     let mut entries = indexmap::IndexMap::new();
     let mut put = |pattern: &str, action: Action| {
@@ -144,7 +143,7 @@ fn combine(permission: &str, ours: &Table, users: &[&Rule<'_>]) -> Ordered {
             .insert(pattern.to_owned(), Ordered::leaf(["allow", "ask", "deny"][action as usize]));
     };
     ours.iter().for_each(|(pattern, action)| put(pattern, *action));
-    for rule in users.filter(|_| floor != Action::Deny) {
+    for rule in users {
         // The user's own folders stay open, as `additional_dirs` do.
         let is_kept = rule.action >= floor || (rule.permission == OUTSIDE && rule.pattern != "*");
         put(rule.pattern, if is_kept { rule.action } else { floor });
@@ -219,8 +218,8 @@ mod tests {
     fn the_users_rules_follow_ours_in_their_order_and_allow_nothing() {
         let own = r#"{"permission": {"bash": {"*": "allow", "rm *": "deny", /* but */ "rm a": "allow"}}}"#;
         let expected = r#"{"*":"ask","rm *":"deny","rm a":"ask"}"#;
-        assert_eq!(table(Level::Default, own, &["permission", "bash**"]), expected);
-        assert_eq!(table(Level::Plan, own, &["permission", "bash**"]), r#"{"*":"deny"}"#);
+        assert_eq!(table(Level::Default, own, &["permission", "bash *"]), expected);
+        assert_eq!(table(Level::Plan, own, &["permission", "bash *"]), r#""deny""#);
     }
 
     #[test]
@@ -231,7 +230,7 @@ mod tests {
             r#"{"tools": {"write": false}}"#,
         ] {
             assert_eq!(
-                table(Level::Default, own, &["permission", "edit**"]),
+                table(Level::Default, own, &["permission", "edit *"]),
                 r#"{"*":"deny"}"#,
                 "{own}"
             );
@@ -241,7 +240,7 @@ mod tests {
     #[test]
     fn an_agents_own_rules_cannot_allow_more() {
         let own = r#"{"agent": {"build": {"permission": {"edit": "allow"}}}}"#;
-        let path = ["agent", "build", "permission", "edit**"];
+        let path = ["agent", "build", "permission", "edit *"];
         assert_eq!(table(Level::Default, own, &path), r#"{"*":"ask"}"#);
     }
 }
