@@ -26,7 +26,7 @@ pub use rounds::{RoundHandle, TaskStep};
 pub use run::RunHandle;
 pub use view::outline;
 
-use agentabi_ir::{Failure, RunResult, Settings};
+use agentabi_ir::{Failure, RunResult, Settings, api::Range};
 use agentabi_providers::Registry;
 use parking_lot::Mutex;
 use std::{
@@ -117,10 +117,25 @@ impl Engine {
         *self.roots.lock() = roots.iter().map(|root| documents::resolved(root)).collect();
     }
 
+    /// Applies edits in order; one without a range replaces all. Says whether the buffer has conflicts.
+    pub fn document_changed(
+        &self,
+        uri: &str,
+        version: i32,
+        edits: impl IntoIterator<Item = (Option<Range>, String)>,
+    ) -> bool {
+        let has_conflicts = self.documents.change(uri, version, edits);
+        self.credit_saves();
+        has_conflicts
+    }
+
     pub fn document_saved(&self, uri: &str) {
-        if let Some(save) = self.documents.saved(uri) {
-            self.note_save(save);
-        }
+        self.documents.saved(uri);
+        self.credit_saves();
+    }
+
+    fn credit_saves(&self) {
+        self.documents.take_saves().into_iter().for_each(|save| self.note_save(save));
     }
 
     /// Brings open buffers up to their files, after an agent or an undo has written them.
@@ -130,6 +145,7 @@ impl Engine {
         // Never dropped halfway: an edit that the editor has taken must be noted as taken.
         let following = tokio::spawn(async move { engine.documents.follow_files(&*editor).await });
         let _ = tokio::time::timeout(EDITOR_PATIENCE, following).await;
+        self.credit_saves();
     }
 
     /// Ends every run as interrupted, without waiting.

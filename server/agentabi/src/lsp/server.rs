@@ -134,7 +134,7 @@ impl LanguageServer for Server {
             .content_changes
             .into_iter()
             .map(|change| (change.range.and_then(convert), change.text));
-        if self.engine.documents.change(uri.as_str(), version, edits) {
+        if self.engine.document_changed(uri.as_str(), version, edits) {
             self.show_conflicts(&uri).await;
         }
     }

@@ -71,11 +71,7 @@ impl Documents {
         let has_conflicts = {
             let mut open = self.open.lock();
             let document = open.get_mut(&uri)?;
-            let disk = document.disk.as_mut()?;
-            // A save meanwhile has set a newer base.
-            if Arc::ptr_eq(&disk.base, &base) {
-                disk.base = taken_in;
-            }
+            document.disk.as_mut()?.taken_in(&base, taken_in);
             document.conflicts = Conflicts::joined(document.conflicts.take(), conflicts);
             document.conflicts.is_some()
         };

@@ -6,11 +6,12 @@ mod follow;
 mod positions;
 
 pub use conflicts::ConflictFix;
+pub(crate) use disk::Save;
 pub use positions::Encoding;
 
 use agentabi_ir::api::{Position, Range};
 use conflicts::Conflicts;
-use disk::{Disk, as_shown};
+use disk::{Disk, as_shown, encoded_like, plain};
 use parking_lot::Mutex;
 use ropey::Rope;
 use std::{
@@ -34,13 +35,6 @@ struct Document {
     /// Absent for an untitled buffer.
     disk: Option<Disk>,
     conflicts: Option<Conflicts>,
-}
-
-/// What the user's save changed on disk.
-pub(crate) struct Save {
-    pub path: PathBuf,
-    pub before: Arc<[u8]>,
-    pub after: Arc<[u8]>,
 }
 
 /// The buffers at one moment. Cheap to take, however large they are.
@@ -73,25 +67,18 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
     })
 }
 
-fn plain(text: &Rope) -> String {
-    let text = String::from(text);
-    text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n")
-}
-
 impl Documents {
     pub fn set_encoding(&self, encoding: Encoding) {
         *self.encoding.lock() = encoding;
     }
 
     pub fn open(&self, uri: String, version: i32, text: &str) {
-        let disk = path_of(&uri).map(Disk::open);
-        self.open
-            .lock()
-            .insert(uri, Document { version, text: text.into(), disk, conflicts: None });
+        let text = Rope::from(text);
+        let disk = path_of(&uri).map(|path| Disk::open(path, &text));
+        self.open.lock().insert(uri, Document { version, text, disk, conflicts: None });
     }
 
-    /// Applies edits in order; one without a range replaces all. Says whether the buffer has conflicts.
-    pub fn change(
+    pub(crate) fn change(
         &self,
         uri: &str,
         version: i32,
@@ -104,24 +91,21 @@ impl Documents {
         for (range, text) in edits {
             document.edit(range, &text, encoding);
         }
-        document.notice_reload();
+        document.disk.iter_mut().for_each(|disk| disk.edited(&document.text));
         document.conflicts.is_some()
     }
 
-    pub(crate) fn saved(&self, uri: &str) -> Option<Save> {
+    pub(crate) fn saved(&self, uri: &str) {
+        if let Some(Document { text, disk: Some(disk), .. }) = self.open.lock().get_mut(uri) {
+            disk.saved(text);
+        }
+    }
+
+    /// The user's saves that have been noticed since the last call.
+    pub(crate) fn take_saves(&self) -> Vec<Save> {
         let mut open = self.open.lock();
-        let Document { text, disk: Some(disk), .. } = open.get_mut(uri)? else { return None };
-        let before = Arc::clone(&disk.base);
-        disk.refresh();
-        // An agent may have written since; then the file is not what the user saved.
-        let is_as_saved = as_shown(&disk.latest)
-            .is_none_or(|shown| shown.trim_end_matches('\n') == plain(text).trim_end_matches('\n'));
-        disk.base = if is_as_saved {
-            Arc::clone(&disk.latest)
-        } else {
-            String::from(&*text).into_bytes().into()
-        };
-        Some(Save { path: disk.path.clone(), before, after: Arc::clone(&disk.base) })
+        let disks = open.values_mut().filter_map(|document| document.disk.as_mut());
+        disks.flat_map(|disk| std::mem::take(&mut disk.saves)).collect()
     }
 
     /// Says whether the buffer had conflicts.
@@ -162,16 +146,6 @@ impl Document {
             text.remove(encoding.char_index(text, end)..);
         }
     }
-
-    /// An editor that reloads a file by itself reports only an edit.
-    fn notice_reload(&mut self) {
-        let Some(disk) = &mut self.disk else { return };
-        disk.refresh();
-        if disk.is_ahead() && as_shown(&disk.latest).is_some_and(|shown| shown == plain(&self.text))
-        {
-            disk.base = Arc::clone(&disk.latest);
-        }
-    }
 }
 
 impl Buffers {
@@ -201,16 +175,7 @@ impl Buffers {
 impl Buffer {
     /// Its text with the encoding, byte order mark and line breaks of its file.
     pub fn as_saved(&self) -> Vec<u8> {
-        let (base, encoding, _) = encoding_rs::UTF_8.decode(&self.base);
-        let is_crlf = 2 * base.matches("\r\n").count() > base.matches('\n').count();
-        let mark = encoding_rs::Encoding::for_bom(&self.base).map_or("", |_| "\u{feff}");
-        let text =
-            mark.to_owned() + &plain(&self.text).replace('\n', if is_crlf { "\r\n" } else { "\n" });
-        match encoding.name() {
-            "UTF-16LE" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            "UTF-16BE" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            _ => text.into_bytes(),
-        }
+        encoded_like(&self.base, &self.text)
     }
 
     pub fn is_unsaved(&self) -> bool {

@@ -150,7 +150,10 @@ impl Source<'_> {
     }
 
     fn name(&self, uri: &str) -> String {
-        path_of(uri).map_or_else(|| uri.to_owned(), |path| wording::relative(&path, self.folder))
+        path_of(uri).map_or_else(
+            || uri.trim_start_matches("untitled:").to_owned(),
+            |path| wording::relative(&path, self.folder),
+        )
     }
 
     fn text(&self, uri: &str) -> Result<Rope, Failure> {

@@ -41,7 +41,9 @@ fn approval(request: &PermissionRequest, folder: &Path, steps: &Steps) -> Ask {
     let input = format!("{:#}", request.tool_input);
     let (title, text, language) = match (command, request.diff.as_deref(), plan) {
         (Some(command), ..) => ("wants to run a command".to_owned(), command, "sh"),
-        (_, Some(diff), _) => (edit, diff, "diff"),
+        (_, Some(diff), _) => {
+            (edit, if paths.len() == 1 { without_header(diff) } else { diff }, "diff")
+        }
         (.., Some(plan)) => ("proposes a plan".to_owned(), plan, "markdown"),
         _ if summary.kind == ToolKind::Edit => (edit, input.as_str(), "json"),
         _ => (format!("wants to use {}", request.tool_name), input.as_str(), "json"),
@@ -60,6 +62,16 @@ fn approval(request: &PermissionRequest, folder: &Path, steps: &Steps) -> Ask {
         choices: choices.into_iter().flatten().collect(),
         ..Ask::default()
     }
+}
+
+/// The title names the file, so a header is left only where it says more: a move or a deletion.
+fn without_header(diff: &str) -> &str {
+    let hunks = || {
+        let (old, rest) = diff.strip_prefix("--- ")?.split_once("\n+++ ")?;
+        let (new, hunks) = rest.split_once('\n')?;
+        ((old == new || old == "/dev/null") && !hunks.is_empty()).then_some(hunks)
+    };
+    hunks().unwrap_or(diff)
 }
 
 fn choice(choice: Decision, label: &str) -> AskChoice {
