@@ -127,7 +127,7 @@ function M.open_next()
   local waiting = {}
   for _, run in ipairs(state.active()) do
     for _, ask in ipairs(run.view.asks) do
-      local description = ask.text:match("[^\n]+")
+      local description = ask.text ~= "" and rows.fit(ask.text:gsub("%s+", " "), 120) or nil
       table.insert(waiting, { label = ask.title, description = description, run = run, ask = ask })
     end
   end

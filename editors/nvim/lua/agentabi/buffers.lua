@@ -86,14 +86,11 @@ function M.attach_all(client)
       end
     end,
   })
-  -- Scheduled, as Neovim opens a second time whatever is attached when `on_init` returns.
-  vim.schedule(function()
-    M.reload_unmodified()
-    for _, buf in ipairs(api.nvim_list_bufs()) do
-      reloaded[buf] = false
-      attach(client, buf)
-    end
-  end)
+  M.reload_unmodified()
+  for _, buf in ipairs(api.nvim_list_bufs()) do
+    reloaded[buf] = false
+    attach(client, buf)
+  end
 end
 
 ---Removes the signs on lines that agents changed.

@@ -9,6 +9,8 @@ local M = {}
 M.VERSION = "0.1.0"
 
 local START_WAIT_MS = 500
+---A command that has waited this long says so.
+local SLOW_MS = 1000
 ---A server that dies sooner than this after its start is left for the next command to start.
 local STABLE_MS = 2000
 
@@ -16,6 +18,8 @@ local STABLE_MS = 2000
 
 ---@type vim.lsp.Client?
 local client
+---The server has answered `initialize` and knows the open buffers.
+local is_ready = false
 ---@type fun(client: vim.lsp.Client)[]
 local on_ready = {}
 ---@type table<agentabi.Reply, true>
@@ -71,10 +75,10 @@ local function on_init(running)
   require("agentabi.code_actions").complete_requests(running)
   local problem = M.version_problem(running)
   if problem then
-    vim.schedule_wrap(notify.warn)(problem)
+    notify.warn(problem)
   end
   local waiting = on_ready
-  on_ready = {}
+  is_ready, on_ready = true, {}
   for _, callback in ipairs(waiting) do
     callback(running)
   end
@@ -85,7 +89,7 @@ end
 ---@param signal integer
 local function on_exit(restart, code, signal)
   local replies = unanswered
-  client, on_ready, unanswered = nil, {}, {}
+  client, is_ready, on_ready, unanswered = nil, false, {}, {}
   if vim.v.exiting ~= vim.NIL then
     return
   end
@@ -136,7 +140,8 @@ function M.start()
         require("agentabi.code_actions").compose(command.arguments[1] --[[@as agentabi.Draft]])
       end,
     },
-    on_init = on_init,
+    -- Scheduled, as Neovim opens a second time whatever is attached when `on_init` returns.
+    on_init = vim.schedule_wrap(on_init),
     on_exit = vim.schedule_wrap(function(code, signal)
       local crashed = code ~= 0 or signal == vim.uv.constants.SIGKILL
       on_exit(crashed and vim.uv.now() - started > STABLE_MS, code, signal)
@@ -159,9 +164,9 @@ end
 function M.start_quietly(limit_ms)
   M.start()
   vim.wait(limit_ms or START_WAIT_MS, function()
-    return not client or client.initialized == true
+    return not client or is_ready
   end, 1)
-  return client and client.initialized and client or nil
+  return is_ready and client or nil
 end
 
 ---@param reply agentabi.Reply Called with a problem if the server cannot start, or stops first.
@@ -172,7 +177,7 @@ local function when_ready(reply, callback)
     return reply(problem)
   end
   unanswered[reply] = true
-  if assert(client).initialized then
+  if is_ready then
     callback(assert(client))
   else
     table.insert(on_ready, callback)
@@ -183,7 +188,7 @@ end
 ---@async
 ---@return vim.lsp.Client
 function M.ready()
-  if client and client.initialized then
+  if client and is_ready then
     return client
   end
   return async.wait(function(done)
@@ -242,7 +247,13 @@ end
 ---@return any
 function M.request(name, params)
   return async.wait(function(done)
+    local hint = vim.defer_fn(function()
+      notify.quietly("Waiting for agentabi…")
+    end, SLOW_MS)
     M.send(name, params, function(problem, result)
+      if not hint:is_closing() then
+        hint:close()
+      end
       if problem then
         notify.warn(problem)
       end

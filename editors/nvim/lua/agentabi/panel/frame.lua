@@ -60,7 +60,10 @@ function M.foot(run)
   end
   rows.add_text(list, view.problem or "", "AgentabiError")
   local sign = view.phase == "done" and (ENDINGS[view.status] or "failed") or "running"
-  local footer = view.footer ~= "" and view.footer or view.activity or view.status_text
+  local footer = view.footer ~= "" and view.footer or view.status_text
+  if view.activity and view.phase ~= "done" then
+    footer = view.activity .. " · " .. footer
+  end
   table.insert(list, { rows.signs[sign], { footer, "AgentabiMuted" } })
   for _, offer in ipairs(view.offers) do
     table.insert(list, {

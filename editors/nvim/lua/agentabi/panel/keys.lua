@@ -94,7 +94,7 @@ return windows.with_help({
   { "i", vim.cmd.AgentReply, "Write a follow-up", hint = "reply" },
   { "<CR>", act, "Act on this line" },
   { "gf", open_reference, "Open the file reference", hint = "open" },
-  { "gy", yank, "Yank the code block", hint = "yank code" },
+  { "gy", yank, "Yank the code block", hint = "yank" },
   { "gp", put, "Put the code block below the cursor in the code window" },
   { "gd", review, "Review this run's changes" },
   { "]]", to_prompt("sW"), "Next prompt" },

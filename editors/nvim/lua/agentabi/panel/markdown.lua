@@ -11,6 +11,9 @@ local MAX_STYLED_BYTES = 3000
 ---Lines of code above the screen that are read to find an open string or comment.
 local CODE_CONTEXT = 20
 
+---Some packages of Neovim leave out its parsers.
+local HAS_PARSER = vim.treesitter.language.add("markdown_inline")
+
 local INLINE = [[
   (code_span) @markup.raw
   (emphasis) @markup.italic
@@ -65,7 +68,7 @@ local function paint_prose(buf, row, line)
   elseif line:find("^ *>") or line:find("^[ |:]*%-%-%-[ |:-]*$") then
     mark(buf, row, 0, { end_col = #line, hl_group = "AgentabiMuted" })
   end
-  if line:find("[`*_[]") then
+  if HAS_PARSER and line:find("[`*_[]") then
     -- Hiding marks would put a table's columns out of line.
     paint_inline(buf, row, line, not is_table)
   end

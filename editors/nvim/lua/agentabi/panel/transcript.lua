@@ -8,7 +8,7 @@ local M = {}
 local api = vim.api
 
 ---The most text drawn between two chances to handle the user's keys.
-local SLICE_BYTES = 64 * 1024
+local SLICE_BYTES = 32 * 1024
 ---The most runs added likewise, when a long conversation is opened.
 local SLICE_RUNS = 40
 local HUGE_LINE_BYTES = 8 * 1024

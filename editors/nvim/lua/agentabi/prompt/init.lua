@@ -40,7 +40,7 @@ local function annotate()
     table.insert(notes, { purpose.note, "AgentabiMuted" })
   end
   if preview and preview.unsaved and not purpose then
-    table.insert(notes, { preview.unsaved.message .. " (gw saves)", "AgentabiWaiting" })
+    table.insert(notes, { "gw to save · " .. preview.unsaved.message, "AgentabiWaiting" })
   end
   if preview and preview.problem then
     table.insert(notes, { preview.problem, "AgentabiError" })
@@ -119,7 +119,11 @@ end
 ---@return async fun()
 local function picker(title, list, set)
   return function()
-    local choices = server.request("options", params())[list] ---@type agentabi.Choice[]
+    local request = vim.tbl_extend("force", params(), { skip_agents = list ~= "agents" })
+    local choices = server.request("options", request)[list] ---@type agentabi.Choice[]
+    if vim.bo.filetype ~= "agentabi-prompt" or vim.fn.mode() ~= "n" then
+      return -- The user has moved on, and a picker would take their keys.
+    end
     if #choices == 0 then
       return notify.say(title .. ": there is nothing to choose from.")
     end
@@ -177,7 +181,7 @@ local keys = windows.with_help({
   { "<CR>", send, "Send" },
   { "gs", steer, "Send into the running turn" },
   { "ga", pick_agent, "Choose the agent", hint = "agent" },
-  { "gm", pick_model, "Choose the model", hint = "model" },
+  { "gm", pick_model, "Choose the model" },
   { "gh", pick_thinking, "Choose how hard it thinks" },
   { "gp", pick_level, "Choose the permission level", hint = "permissions" },
   { "gi", inspect, "Inspect exactly what will be sent" },

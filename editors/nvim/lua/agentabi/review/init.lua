@@ -1,4 +1,5 @@
 ---Reviewing a run: its hunks in the quickfix list, and the current one's file in a diff view.
+local async = require("agentabi.async")
 local diff = require("agentabi.review.diff")
 local merge = require("agentabi.review.merge")
 local notify = require("agentabi.notify")
@@ -22,6 +23,7 @@ local STATES = {
 ---@field source { run: string, against?: string }
 ---@field changes agentabi.ChangesResult
 ---@field entries { file: agentabi.ChangedFile, hunk: agentabi.Hunk }[]
+---@field lines string[] The quickfix window's text, with paths relative to the run's folder.
 ---@field view agentabi.DiffView
 ---@field list integer The quickfix list's id.
 ---@field path? string The file in the diff view.
@@ -64,8 +66,8 @@ end
 
 ---@param changes agentabi.ChangesResult
 local function list_changes(changes)
-  review.changes, review.entries = changes, {}
   local items, lines = {}, {}
+  review.changes, review.entries, review.lines = changes, {}, lines
   for _, file in ipairs(changes.files) do
     for _, hunk in ipairs(file.hunks) do
       table.insert(review.entries, { file = file, hunk = hunk })
@@ -84,9 +86,6 @@ local function list_changes(changes)
     idx = math.max(1, vim.fn.getqflist({ id = review.list, idx = 0 }).idx),
     title = changes.summary,
     items = items,
-    quickfixtextfunc = function(info)
-      return vim.list_slice(lines, info.start_idx, info.end_idx)
-    end,
   })
 end
 
@@ -165,9 +164,10 @@ local function decide(verdict, scope)
     elseif verdict == "undo" then
       merge.undo(selection, changes.working_dir)
     else
+      -- Moves on at once, so that the next key acts on the next hunk.
+      async.run(show, index + 1)
       server.request("keep", selection)
       M.refresh()
-      show(index + 1)
     end
   end
 end
@@ -215,13 +215,13 @@ local function open_list()
   vim.cmd("botright copen " .. math.min(8, #review.entries + #review.changes.uncovered + 1))
   local buf = api.nvim_get_current_buf()
   local list_keys = vim.list_extend({ { "<CR>", move(0), "Show this hunk" } }, keys)
-  windows.map(buf, list_keys)
+  local mapped = windows.map(buf, list_keys)
   api.nvim_create_autocmd("WinClosed", {
     pattern = tostring(api.nvim_get_current_win()),
     once = true,
     callback = function()
-      for _, key in ipairs(list_keys) do
-        pcall(vim.keymap.del, "n", key[1], { buffer = buf })
+      for _, key in ipairs(mapped) do
+        pcall(vim.keymap.del, "n", key, { buffer = buf })
       end
     end,
   })
@@ -236,9 +236,15 @@ function M.open(source, path)
     return notify.say(table.concat(vim.list_extend({ changes.summary }, changes.uncovered), "\n"))
   end
   close()
-  vim.fn.setqflist({}, " ", { nr = "$" })
-  local list = vim.fn.getqflist({ id = 0 }).id
-  review = { source = source, changes = changes, entries = {}, view = diff.open(), list = list }
+  local own = { source = source, changes = changes, entries = {}, lines = {}, view = diff.open() }
+  vim.fn.setqflist({}, " ", {
+    nr = "$",
+    quickfixtextfunc = function(info)
+      return vim.list_slice(own.lines, info.start_idx, info.end_idx)
+    end,
+  })
+  own.list = vim.fn.getqflist({ id = 0 }).id
+  review = own
   keys = changes.in_copy and keys_for("Apply", "Undo the last apply") or keys_for("Keep", "Undo %s")
   list_changes(changes)
   open_list()

@@ -1,4 +1,5 @@
 ---Undo, redo and adoption: the requests that write to the user's files.
+local async = require("agentabi.async")
 local diff = require("agentabi.review.diff")
 local notify = require("agentabi.notify")
 local server = require("agentabi.server")
@@ -11,12 +12,26 @@ local M = {}
 ---@class agentabi.Step
 ---@field run string
 ---@field working_dir string
----@field adoption? boolean
+---@field adoption? boolean The step undid an adoption.
 
 ---@type agentabi.Step[]
 local undos = {}
 ---@type agentabi.Step[]
 local adoptions = {}
+
+---While a merge is under way: the commands that wait for it.
+---@type fun(value: true)[]?
+local waiting
+
+---What the next undo or redo acts on is known only once the one before has been answered.
+---@async
+local function wait_for_turn()
+  while waiting do
+    async.wait(function(done)
+      table.insert(waiting, done)
+    end)
+  end
+end
 
 ---Shows the real file, which was left as it is, beside what it would have become.
 ---@param path string
@@ -35,58 +50,86 @@ local function show_conflict(path, sides)
     " dp take this change · q keep yours"
   )
   vim.cmd("silent! normal! gg]c")
+  -- Neovim would give this window's options to the next one that shows the file.
+  vim.api.nvim_create_autocmd("WinClosed", {
+    pattern = tostring(view.left),
+    once = true,
+    callback = function()
+      vim.fn.win_execute(view.left, "diffoff | setlocal winbar<")
+    end,
+  })
 end
 
 ---@async
 ---@param method "undo"|"adopt"
 ---@param selection agentabi.ChangeSelection
 ---@param working_dir string
----@return string? run What reverses it, if any file changed.
-local function merge(method, selection, working_dir)
-  local report = server.request(method, selection)
-  local clean = #report.conflicts + #report.failed == 0
+---@param record fun(step: agentabi.Step) Told what reverses it, if any file changed.
+local function merge(method, selection, working_dir, record)
+  wait_for_turn()
+  local queue = {}
+  waiting = queue
+  local report = async.wait(function(done)
+    server.send(method, selection, function(problem, result)
+      if problem then
+        notify.warn(problem)
+      elseif #(result.reverted or result.applied) > 0 then
+        record({ run = result.run, working_dir = working_dir })
+      end
+      waiting = nil
+      done(result)
+      for _, resume in ipairs(queue) do
+        resume(true)
+      end
+    end)
+  end)
   require("agentabi.buffers").reload_unmodified()
+  for index, sides in ipairs(report.conflict_sides) do
+    show_conflict(vim.fs.joinpath(working_dir, report.conflicts[index]), sides)
+  end
+  if #report.conflicts + #report.failed == 0 then
+    notify.quietly(report.summary)
+  else
+    vim.cmd.redraw()
+    notify.warn(report.summary)
+  end
+  require("agentabi.compare").refresh()
   require("agentabi.review").refresh()
   if state.current then
     require("agentabi.history").load(state.current.id)
   end
-  require("agentabi.compare").refresh()
-  for index, sides in ipairs(report.conflict_sides) do
-    show_conflict(vim.fs.joinpath(working_dir, report.conflicts[index]), sides)
-  end
-  vim.cmd.redraw()
-  notify.say(report.summary, not clean and vim.log.levels.WARN or nil)
-  return #(report.reverted or report.applied) > 0 and report.run or nil
 end
 
 ---@async
 ---@param selection agentabi.ChangeSelection
 ---@param working_dir string
----@param adoption? boolean It is an adoption that is undone.
-function M.undo(selection, working_dir, adoption)
-  local run = merge("undo", selection, working_dir)
-  undos[#undos + 1] = run and { run = run, working_dir = working_dir, adoption = adoption }
+function M.undo(selection, working_dir)
+  merge("undo", selection, working_dir, function(step)
+    table.insert(undos, step)
+  end)
 end
 
 ---@async
 ---@param selection agentabi.ChangeSelection
 ---@param working_dir string
 function M.adopt(selection, working_dir)
-  local run = merge("adopt", selection, working_dir)
-  adoptions[#adoptions + 1] = run and { run = run, working_dir = working_dir }
+  merge("adopt", selection, working_dir, function(step)
+    table.insert(adoptions, step)
+  end)
 end
 
 ---@async
 function M.undo_adoption()
-  local step = adoptions[#adoptions]
-  if not step then
+  wait_for_turn()
+  local last = adoptions[#adoptions]
+  if not last then
     return notify.say("No result has been applied.")
   end
-  local before = #undos
-  M.undo({ run = step.run }, step.working_dir, true)
-  if #undos > before then
+  merge("undo", { run = last.run }, last.working_dir, function(step)
+    step.adoption = true
     table.remove(adoptions)
-  end
+    table.insert(undos, step)
+  end)
 end
 
 ---Undoes the run under review, else the last change that the conversation made.
@@ -94,7 +137,7 @@ end
 function M.undo_latest()
   local review = require("agentabi.review")
   local run = review.run() or review.last_with_changes(state.current)
-  if run and run.view.round or not run and #adoptions > 0 then
+  if state.round_of(run and run.conversation or state.current) then
     M.undo_adoption()
   elseif run then
     M.undo({ run = run.id }, run.view.working_dir)
@@ -105,16 +148,17 @@ end
 
 ---@async
 function M.redo()
-  local step = undos[#undos]
-  if not step then
+  wait_for_turn()
+  local last = undos[#undos]
+  if not last then
     return notify.say("There is no undo to reverse.")
   end
-  local run = merge("undo", { run = step.run }, step.working_dir)
-  if run then
+  merge("undo", { run = last.run }, last.working_dir, function(step)
     table.remove(undos)
-    adoptions[#adoptions + 1] = step.adoption and { run = run, working_dir = step.working_dir }
-      or nil
-  end
+    if last.adoption then
+      table.insert(adoptions, step)
+    end
+  end)
 end
 
 return M

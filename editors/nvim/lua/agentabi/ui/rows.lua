@@ -34,7 +34,7 @@ M.signs = {
 ---@param width integer
 ---@return string
 function M.fit(text, width)
-  local cut = vim.fn.strcharpart(text:gsub("%z", " "), 0, width + 1, true)
+  local cut = vim.fn.strcharpart(text:gsub("%z", " "), 0, math.max(width, 0) + 1, true)
   if api.nvim_strwidth(cut) <= width then
     return cut
   end

@@ -1,5 +1,6 @@
 ---The column that holds the panel, the tree and the prompt box. It never takes the focus by itself.
 local config = require("agentabi.config")
+local rows = require("agentabi.ui.rows")
 local state = require("agentabi.state")
 local windows = require("agentabi.ui.windows")
 
@@ -8,6 +9,7 @@ local M = {}
 local api = vim.api
 
 local TREE_SHARE = 0.28
+local MIN_TITLE = 8
 
 ---The conversation on show. There is none while a new one's first prompt is being written.
 ---@type agentabi.Conversation?
@@ -31,11 +33,12 @@ function M.update_titles()
   end
   local run = state.latest(M.shown)
   local title = M.shown and (M.shown.title or run and M.shown.runs[1].view.prompt:match("[^\n]*"))
-  local status = run and require("agentabi.status").of(run) or ""
-  local room = math.max(12, api.nvim_win_get_width(win) - api.nvim_strwidth(status) - 4)
+  local width = api.nvim_win_get_width(win) - 4
+  local status = rows.fit(run and require("agentabi.status").of(run) or "", width - MIN_TITLE)
+  local room = width - api.nvim_strwidth(status)
   local group = run and run.view.phase == "waiting" and "AgentabiWaiting" or "AgentabiMuted"
   vim.wo[win][0].winbar = (" %s%%=%%#%s# %s%%< "):format(
-    windows.literal(require("agentabi.ui.rows").fit(title or "New conversation", room)),
+    windows.literal(rows.fit(title or "New conversation", room)),
     group,
     windows.literal(status)
   )

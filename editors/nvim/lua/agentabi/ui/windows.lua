@@ -147,8 +147,9 @@ end
 ---Maps keys in one buffer, except those that the user has mapped there on FileType.
 ---@param buf integer
 ---@param keys agentabi.Key[]
+---@return string[] mapped
 function M.map(buf, keys)
-  local taken = {} ---@type table<string, boolean>
+  local mapped, taken = {}, {}
   for _, mapping in ipairs(api.nvim_buf_get_keymap(buf, "n")) do
     taken[vim.keycode(mapping.lhs)] = true
   end
@@ -157,8 +158,10 @@ function M.map(buf, keys)
       vim.keymap.set(key.mode or "n", key[1], function()
         async.run(key[2])
       end, { buffer = buf, desc = key[3], nowait = true })
+      table.insert(mapped, key[1])
     end
   end
+  return mapped
 end
 
 ---The window in this tab page whose buffer has the file type.
