@@ -23,16 +23,16 @@ function result({
     checked && button("secondary", () => host.showCheck(run), "Test output"),
     checked && button("secondary", () => host.check(run), "Test again"),
   );
+  const wide = (content?: HTMLElement | string) =>
+    el("tr", "wide", Object.assign(el("td", "", content), { colSpan: cells.length }));
+  // The last column holds the answer, which gets a line of its own.
+  const figures = cells.slice(0, -1).map((cell) => el("td", "", cell));
   const body = el(
     "tbody",
     "",
-    el(
-      "tr",
-      "",
-      Object.assign(el("th", "", name), { scope: "rowgroup", rowSpan: 2 }),
-      ...cells.map((cell) => el("td", "", cell)),
-    ),
-    el("tr", "", Object.assign(el("td", "", buttons), { colSpan: cells.length })),
+    el("tr", "", el("th", "", name), ...figures),
+    wide(cells.at(-1)),
+    wide(buttons),
   );
   body.ariaLabel = name;
   return body;
@@ -46,7 +46,11 @@ const draw = region(
     el(
       "table",
       "",
-      el("thead", "", el("tr", "", ...columns.map((column) => el("th", "dim", column)))),
+      el(
+        "thead",
+        "",
+        el("tr", "", ...columns.slice(0, -1).map((column) => el("th", "dim", column))),
+      ),
       ...rows.map(result),
     ),
     el(

@@ -31,7 +31,8 @@ export class Conversation {
   get label(): string {
     const view = this.runs[0]?.view;
     return (
-      (view?.round ? view.heading : (this.title ?? view?.prompt.slice(0, 80))) ?? "New conversation"
+      (view?.round ? view.heading.split(" · ")[0] : (this.title ?? view?.prompt.slice(0, 80))) ??
+      "New conversation"
     );
   }
 

@@ -59,7 +59,7 @@ export class Panel {
   }
 
   shows(conversation: Conversation): boolean {
-    return conversation === this.store.current && this.view?.visible === true;
+    return this.store.shown.includes(conversation) && this.view?.visible === true;
   }
 
   /** Shows the panel and the tree, and leaves the keyboard where it is. */

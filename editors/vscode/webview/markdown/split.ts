@@ -6,7 +6,7 @@ import { parse } from "./render";
 const SOFT_CHARS = 1500;
 /** At either of these, it ends inside a block. */
 export const HARD_CHARS = 5000;
-const HARD_LINES = 150;
+const HARD_LINES = 100;
 
 export interface Split {
   /** Where the next chunk begins. */

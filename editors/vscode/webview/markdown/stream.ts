@@ -1,13 +1,23 @@
 import { el, morph } from "../dom";
 import type { References } from "./references";
 import { render } from "./render";
-import { findSplit, HARD_CHARS } from "./split";
+import { findSplit, HARD_CHARS, type Split } from "./split";
 
 /** The time that one frame may spend on Markdown. The rest waits for the next. */
 const FRAME_BUDGET_MS = 6;
+/** The pause after drawing all there was. Text that comes later than this is drawn at once. */
+const REST_MS = 40;
+/** The browser tracks each chunk that it might show, unless its whole group is out of sight. */
+const CHUNKS_PER_GROUP = 16;
 
 /** Streams with text to draw. The newest is drawn first, as it is the one in view. */
 const behind: MarkdownStream[] = [];
+
+let restUntil = 0;
+
+function drawSoon(): void {
+  setTimeout(() => requestAnimationFrame(drawFrame), restUntil - performance.now());
+}
 
 function drawFrame(): void {
   const deadline = performance.now() + FRAME_BUDGET_MS;
@@ -15,6 +25,7 @@ function drawFrame(): void {
     if (!behind.at(-1)?.drawSome()) behind.pop();
   }
   if (behind.length > 0) requestAnimationFrame(drawFrame);
+  else restUntil = performance.now() + REST_MS;
 }
 
 /** Markdown that arrives in pieces. The cost of a piece does not depend on how much came before. */
@@ -22,7 +33,8 @@ export class MarkdownStream {
   readonly element = el("div", "markdown");
   /** Of all the text that has been appended. */
   length = 0;
-  private chunk = this.element.appendChild(el("div", "chunk"));
+  private group = this.element.appendChild(el("div", "group"));
+  private chunk = this.group.appendChild(el("div", "chunk"));
   /** The source of the last chunk, which is on screen. */
   private source = "";
   private readonly undrawn: string[] = [];
@@ -32,7 +44,7 @@ export class MarkdownStream {
   append(text: string): void {
     if (!text) return;
     this.length += text.length;
-    if (this.undrawn.length === 0 && behind.push(this) === 1) requestAnimationFrame(drawFrame);
+    if (this.undrawn.length === 0 && behind.push(this) === 1) drawSoon();
     this.undrawn.push(text);
   }
 
@@ -45,10 +57,7 @@ export class MarkdownStream {
     if (split) {
       this.undrawn.unshift(this.source.slice(split.at));
       this.source = split.reopen;
-      this.chunk.classList.add("finished");
-      this.chunk = this.element.appendChild(
-        el("div", split.continues ? `chunk continues-${split.continues}` : "chunk"),
-      );
+      this.startChunk(split.continues);
     }
     return this.undrawn.length > 0;
   }
@@ -57,6 +66,15 @@ export class MarkdownStream {
   relocate(): void {
     this.references?.forgetMisses();
     void this.references?.locate(this.chunk);
+  }
+
+  private startChunk(continues?: Split["continues"]): void {
+    this.chunk.classList.add("finished", `cut-${continues ?? "block"}`);
+    if (this.group.childElementCount === CHUNKS_PER_GROUP) {
+      this.group.classList.add("finished");
+      this.group = this.element.appendChild(el("div", "group"));
+    }
+    this.chunk = this.group.appendChild(el("div", `chunk later continues-${continues ?? "block"}`));
   }
 
   private take(count: number): string {
@@ -76,11 +94,13 @@ export class MarkdownStream {
 
 /** The exact text of a code block, which may go on through later chunks. */
 export function codeOf(block: Element): string {
-  let text = block.querySelector("pre")?.textContent ?? "";
-  const chunk = block.closest(".chunk");
-  const next = chunk?.nextElementSibling;
-  const isLast = [...(chunk?.querySelectorAll(".code") ?? [])].at(-1) === block;
-  const continuation = isLast && next?.matches(".continues-code") && next.querySelector(".code");
-  if (continuation) text += codeOf(continuation);
-  return text;
+  const blocks = [...(block.closest(".markdown")?.querySelectorAll(".code") ?? [])];
+  const from = blocks.slice(blocks.indexOf(block));
+  const continues = (part: Element) =>
+    part.closest(".continues-code")?.querySelector(".code") === part;
+  const end = from.findIndex((part, index) => index > 0 && !continues(part));
+  return from
+    .slice(0, end < 0 ? undefined : end)
+    .map((part) => part.querySelector("pre")?.textContent)
+    .join("");
 }
