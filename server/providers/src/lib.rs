@@ -18,6 +18,8 @@ mod run;
 mod session;
 mod support;
 pub mod tools;
+#[cfg(test)]
+mod transcripts;
 pub mod trust;
 
 pub use agentabi_ir as ir;

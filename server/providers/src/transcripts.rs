@@ -47,7 +47,8 @@ fn replay<'a>(transcript: &Transcript, reads: impl IntoIterator<Item = &'a [u8]>
     for name in ["GEMINI_API_KEY", "FACTORY_API_KEY", "OPENCODE_CONFIG_CONTENT"] {
         task.env.insert(name.to_owned(), String::new());
     }
-    let mut exchange = Exchange::open((transcript.mode.launch)(&mut Launch::new(&task, false)).unwrap());
+    let mut exchange =
+        Exchange::open((transcript.mode.launch)(&mut Launch::new(&task, false)).unwrap());
     let (mut framer, mut prompt) = (Framer::default(), Some(&task));
     exchange.deliver(&mut prompt);
     for read in reads {
@@ -56,7 +57,11 @@ fn replay<'a>(transcript: &Transcript, reads: impl IntoIterator<Item = &'a [u8]>
     exchange.read(framer.finish(), &mut prompt);
     for event in exchange.out.events.clone() {
         if let Event::PermissionRequest(request) = event {
-            let answer = Answer { request_id: request.request_id, choice: Some(Decision::Allow), ..Default::default() };
+            let answer = Answer {
+                request_id: request.request_id,
+                choice: Some(Decision::Allow),
+                ..Default::default()
+            };
             exchange.protocol.answer(&answer, &mut exchange.out);
         }
     }
@@ -102,7 +107,9 @@ fn line_endings_and_unknown_messages_change_nothing() {
 fn output_that_stops_before_its_answer_is_no_success() {
     for transcript in TRANSCRIPTS.iter().filter(|it| it.name.ends_with("work")) {
         let cut = &transcript.text[..transcript.text.find(r"All\n").unwrap()];
-        let Some(Event::SessionEnd(end)) = replay(transcript, [cut.as_bytes()]).pop() else { panic!() };
+        let Some(Event::SessionEnd(end)) = replay(transcript, [cut.as_bytes()]).pop() else {
+            panic!()
+        };
         assert_eq!(end.status, Some(Status::Error), "{}", transcript.name);
     }
 }
@@ -118,7 +125,16 @@ enum Mutation {
 }
 
 fn mutation() -> impl Strategy<Value = Mutation> {
-    let odd = vec![json!(null), json!(""), json!("é"), json!(-1), json!(u64::MAX), json!([]), json!([1]), json!({})];
+    let odd = vec![
+        json!(null),
+        json!(""),
+        json!("é"),
+        json!(-1),
+        json!(u64::MAX),
+        json!([]),
+        json!([1]),
+        json!({}),
+    ];
     prop_oneof![
         1 => Just(Mutation::Drop),
         1 => Just(Mutation::Repeat),
@@ -151,13 +167,19 @@ fn mutate(lines: &mut Vec<Vec<u8>>, line: Index, mutation: Mutation) {
 fn pointers(value: &Value, path: &str) -> Vec<String> {
     let fields = value.as_object().into_iter().flatten();
     let fields = fields.map(|(key, it)| (key.replace('~', "~0").replace('/', "~1"), it));
-    let items = value.as_array().into_iter().flatten().enumerate().map(|(at, it)| (at.to_string(), it));
+    let items =
+        value.as_array().into_iter().flatten().enumerate().map(|(at, it)| (at.to_string(), it));
     let inner = fields.chain(items).flat_map(|(step, it)| pointers(it, &format!("{path}/{step}")));
     inner.chain([path.to_owned()]).collect()
 }
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 proptest! {
