@@ -82,10 +82,10 @@ impl Arguments {
                 say(engine.export(ExportParams { conversation, format }).await?.text)?
             }
             Command::Rename { conversation, title } => {
-                drop(engine.rename(RenameParams { conversation, title }).await?)
+                engine.rename(RenameParams { conversation, title }).await?;
             }
             Command::Delete { conversation } => {
-                drop(engine.delete(ConversationRef { conversation }).await?)
+                engine.delete(ConversationRef { conversation }).await?;
             }
             Command::Brief { conversation } => say(engine.brief(&conversation).await?)?,
             Command::Usage { json: true } => say(json!(engine.usage(Empty {}).await?.rows))?,

@@ -133,6 +133,8 @@ impl Supervisor {
         let mut events = std::pin::pin!(AssertUnwindSafe(events).catch_unwind());
         let batches = self.batches.clone();
         while self.ledger.end.is_none() {
+            // A stream that is always ready would otherwise keep the clock from ever firing.
+            tokio::task::coop::consume_budget().await;
             let has_unsent = !self.ledger.events.is_empty();
             let is_stopping = self.stopped.is_some();
             tokio::select! {
@@ -249,6 +251,7 @@ impl Supervisor {
             | Event::MessageEnd { .. }
             | Event::ReasoningDelta { .. }
             | Event::ToolOutput { .. }
+            | Event::Notice { .. }
             | Event::PermissionRequest(_)
             | Event::Question { .. }
             | Event::Error(_)

@@ -192,11 +192,11 @@ impl Outcome {
     }
 
     pub fn requests(&self) -> Vec<&PermissionRequest> {
-        let request = |event| match event {
-            &Event::PermissionRequest(ref request) => Some(request),
+        let requests = self.events.iter().filter_map(|event| match event {
+            Event::PermissionRequest(request) => Some(request),
             _ => None,
-        };
-        self.events.iter().filter_map(request).collect()
+        });
+        requests.collect()
     }
 
     /// Input and output tokens.

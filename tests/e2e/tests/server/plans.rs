@@ -162,13 +162,15 @@ fn plans_and_prompt_files_read_the_same_however_they_were_saved() {
         "Café\nsecond line\n",
     );
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 3] =
-        [&|text| text.into(), &|text| windows(text).into(), &|text| {
-            windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect()
-        }];
-    for (count, form) in forms.into_iter().enumerate() {
-        home.write(home.project.join("plan.toml"), form(plan));
-        home.write(home.project.join("tâches/é 1.md"), form(prompt));
+    let forms = |text: &str| -> [Vec<u8>; 3] {
+        let wide = windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect();
+        [text.into(), windows(text).into(), wide]
+    };
+    for (count, (saved_plan, saved_prompt)) in
+        forms(plan).into_iter().zip(forms(prompt)).enumerate()
+    {
+        home.write(home.project.join("plan.toml"), saved_plan);
+        home.write(home.project.join("tâches/é 1.md"), saved_prompt);
         assert_eq!((run_plan(&home, &[]).0, starts(&home).len()), (0, count + 1));
         assert_eq!(last_prompt(&home), prompt);
     }

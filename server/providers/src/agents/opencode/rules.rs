@@ -103,10 +103,12 @@ fn tables(task: &Task, can_ask: bool) -> Result<Vec<(String, Table)>, Failure> {
         let mut edit = everything(changing);
         if !can_ask && (common::accepts_edits(task) || is_allowed("edit")) {
             edit = everything(Action::Allow);
-            let places = |name| {
-                [format!("{name}"), format!("*/{name}"), format!("{name}/*"), format!("*/{name}/*")]
+            let places = |name: &str| {
+                [name.to_owned(), format!("*/{name}"), format!("{name}/*"), format!("*/{name}/*")]
             };
-            edit.extend(PROTECTED.iter().flat_map(places).map(|pattern| (pattern, Action::Ask)));
+            edit.extend(
+                PROTECTED.iter().copied().flat_map(places).map(|pattern| (pattern, Action::Ask)),
+            );
         }
         add("edit", edit);
         // Unless it is denied, a command that names no program runs unasked.
