@@ -19,7 +19,9 @@ fn install_and_run(source: &[&str]) {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["install", "--locked", "--debug"]).args(source).arg("--root").arg(&root);
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    succeed(cargo.arg("--target-dir").arg(target));
+    // Shares the compiled libraries, but not the program: installing moves that away.
+    cargo.env("CARGO_BUILD_BUILD_DIR", target);
+    succeed(cargo.arg("--target-dir").arg(home.path.join("target")));
 
     let answer = json!({"type": "message_delta", "text": "Installed."});
     home.replay(
