@@ -7,7 +7,8 @@ use agentabi_ir::{
     text::printable,
 };
 use futures::future::BoxFuture;
-use std::{path::Path, sync::OnceLock};
+use std::{path::Path, sync::OnceLock, time::Duration};
+use tokio::time::timeout;
 use tower_lsp::{
     Client,
     lsp_types::{request::*, *},
@@ -17,6 +18,8 @@ use tower_lsp::{
 pub const SOURCE: &str = "agentabi";
 const CONFLICT: &str =
     "The agent changed these lines too. Your text was kept; a code action takes the agent's.";
+
+const OPENING_LIMIT: Duration = Duration::from_secs(3);
 
 pub struct LspEditor {
     client: Client,
@@ -69,9 +72,9 @@ impl LspEditor {
             && self.request::<WorkDoneProgressCreate>(params).await.is_some()
     }
 
+    /// Asks whatever the editor's capabilities say: Helix opens documents without announcing it.
     pub async fn show_file(&self, path: &Path) {
         let opening = async {
-            self.window()?.show_document.as_ref().filter(|show| show.support)?;
             let uri = Url::from_file_path(path).ok()?;
             let params = ShowDocumentParams {
                 uri,
@@ -81,7 +84,7 @@ impl LspEditor {
             };
             self.request::<ShowDocument>(params).await.filter(|shown| shown.success)
         };
-        if opening.await.is_none() {
+        if !matches!(timeout(OPENING_LIMIT, opening).await, Ok(Some(_))) {
             self.tell(MessageType::INFO, &format!("The agent's answer is in {}", path.display()))
                 .await;
         }

@@ -221,7 +221,11 @@ impl Projection {
         let context = usage.and_then(|usage| {
             let percent =
                 usage.context_tokens?.saturating_mul(100).checked_div(usage.context_window?)?;
-            Some(format!("{percent}% of context"))
+            Some(if percent == 0 {
+                "<1% of context".to_owned()
+            } else {
+                format!("{percent}% of context")
+            })
         });
         let changes = match &self.changes {
             Some(changes) => Some(changes.summary.clone()),

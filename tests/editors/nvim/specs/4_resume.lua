@@ -1,4 +1,5 @@
 -- Next morning: resume, then hand off.
+local World = require("support.world")
 local check = require("support.check")
 
 local LIMIT = {
@@ -31,6 +32,9 @@ return function(test)
     evening:keys(":qall<CR>")
     check.process_ends(evening.process.pid)
     check.process_ends(pid)
+    check.eventually("the server's end", function()
+      return not world:run({ World.server, "history" }):find("running")
+    end)
 
     local link = world.scratch .. "/link"
     assert(vim.uv.fs_symlink(world.project, link))

@@ -44,17 +44,18 @@ struct Turn {
     has_schema: bool,
     /// Steers that came before the turn had an id.
     early_steers: Vec<(String, String)>,
+    /// Steers that were sent. Codex accepts one at once, but shows it to the model only later.
+    unread_steers: Vec<(String, String)>,
 }
 
 /// What each of our requests was for. Its id is its place in the list, from 1.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 enum Request {
     Initialize,
     Account,
     Models,
     Thread,
     Turn,
-    Steer(String),
     Other,
 }
 
@@ -113,7 +114,7 @@ impl Server {
 
     fn on_response(&mut self, mut line: Value, out: &mut Output) {
         let index = line["id"].as_u64().and_then(|id| usize::try_from(id).ok()?.checked_sub(1));
-        let Some(request) = index.and_then(|index| self.requests.get(index)).cloned() else {
+        let Some(request) = index.and_then(|index| self.requests.get(index)).copied() else {
             return;
         };
         let (result, error) = (line.take_field("result"), line["error"]["message"].as_str());
@@ -142,7 +143,6 @@ impl Server {
                 out.ready();
             }
             (Request::Turn, None) => self.on_turn_started(&result["turn"], out),
-            (Request::Steer(steer_id), None) => out.steered(steer_id),
             _ => {}
         }
     }
@@ -153,6 +153,15 @@ impl Server {
         let parent_id =
             (!is_ours).then(|| self.subagents.get(&thread_id).unwrap_or(&thread_id).clone());
         match method {
+            "item/started" if is_ours && params["item"]["type"] == "userMessage" => {
+                let (steers, text) =
+                    (&mut self.turn.unread_steers, &params["item"]["content"][0]["text"]);
+                if let Some((steer_id, _)) =
+                    steers.extract_if(.., |(_, prompt)| text == prompt.as_str()).next()
+                {
+                    out.steered(steer_id);
+                }
+            }
             "item/started" => self.turn.items.started(&params["item"], parent_id.as_ref(), out),
             "item/completed" => {
                 let item = params.take_field("item");
@@ -262,11 +271,11 @@ impl Server {
         failure
     }
 
-    fn add_to_turn(&mut self, request: Request, text: &str, out: &mut Output) {
+    fn add_to_turn(&mut self, text: &str, out: &mut Output) {
         let input = json!([{"type": "text", "text": text}]);
         let params =
             json!({"threadId": self.thread_id, "expectedTurnId": self.turn.id, "input": input});
-        self.request(request, "turn/steer", params, out);
+        self.request(Request::Other, "turn/steer", params, out);
     }
 }
 
@@ -335,18 +344,17 @@ impl Protocol for Server {
             && answer.decision() == Decision::Deny
             && self.asks.is_open(&answer.request_id)
         {
-            self.add_to_turn(
-                Request::Other,
-                &format!("About the call that was denied: {reason}"),
-                out,
-            );
+            self.add_to_turn(&format!("About the call that was denied: {reason}"), out);
         }
         self.asks.answer(answer, out);
     }
 
     fn steer(&mut self, steer_id: String, prompt: &str, out: &mut Output) {
         match self.turn.id {
-            Some(_) => self.add_to_turn(Request::Steer(steer_id), prompt, out),
+            Some(_) => {
+                self.add_to_turn(prompt, out);
+                self.turn.unread_steers.push((steer_id, prompt.to_owned()));
+            }
             None => self.turn.early_steers.push((steer_id, prompt.to_owned())),
         }
     }
