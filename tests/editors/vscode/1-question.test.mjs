@@ -153,6 +153,9 @@ step(
   "Claude answers the user's own code action on an untitled document",
   async ({ code, world }) => {
     await world.script([{ thinking: "Nothing odd.", text: "No bugs here." }]);
+    // The first untitled document after a read-only one gets no code actions from VS Code.
+    await code.command("File: New Untitled Text File");
+    await code.command("View: Close Editor");
     await code.command("File: New Untitled Text File");
     await code.page.locator('.monaco-editor.focused[data-uri^="untitled:"]').waitFor();
     await code.type("never saved");

@@ -104,9 +104,9 @@ step("queued prompts can be edited and removed", async ({ code }) => {
 step("a correction joins the running turn", async ({ code }) => {
   await becomes(code.askText, /seq 1 200000/);
   await code.send("Use tabs", "Control+Enter");
-  await becomes(code.panelText, /Use tabs\s+delivered/);
+  await becomes(code.panelText, /Use tabs\s+pending/);
   await code.button("Allow once").click();
-  await becomes(code.panelText, /Partial answer/);
+  await becomes(code.panelText, /Partial answer[^]*Use tabs\s+delivered/);
 });
 
 step("a long silence shows what the run is doing, and for how long", async ({ code, world }) => {

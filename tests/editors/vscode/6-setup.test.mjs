@@ -65,7 +65,7 @@ step("a repository's hooks run only once VS Code trusts it", async ({ code, worl
 
 step(
   "the panel follows dark, light and high contrast themes",
-  async ({ code, world, configure }) => {
+  async ({ code, world }) => {
     const line = "    subtotal = sum(item.price for item in items)";
     await world.script([
       { thinking: "Check how items are summed.", shell: "grep -n quantity cart.py" },
@@ -86,10 +86,13 @@ step(
       Math.max(...getComputedStyle(element).color.match(/\d+/g).slice(0, 3));
     for (const [theme, kind, dark] of [
       ["Dark Modern", "dark", true],
-      ["Default High Contrast", "high-contrast", true],
+      ["Dark High Contrast", "high-contrast", true],
       ["Light Modern", "light", false],
     ]) {
-      configure({ "workbench.colorTheme": theme });
+      await code.command("Preferences: Color Theme");
+      await code.input.fill(theme);
+      await code.quick.locator(".monaco-list-row.focused", { hasText: theme }).waitFor();
+      await code.keys("Enter");
       await code.panel.locator(`body.vscode-${kind}`).waitFor();
       for (const part of [".prompt-text", ".markdown p", ".hljs-built_in", "footer"]) {
         await becomes(

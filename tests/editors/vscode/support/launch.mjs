@@ -54,15 +54,15 @@ export async function launch({ files = {}, settings = () => ({}), trusted = true
   };
 
   try {
-    const userSettings = { ...SETTINGS, "agentabi.agents": { replay: world.replayAgent } };
-    const configure = (more) =>
-      fs.writeFileSync(
-        join(data, "User/settings.json"),
-        JSON.stringify(Object.assign(userSettings, more)),
-      );
+    // VS Code notices a change to the machine's settings, but not to the user's.
+    const configure = (values, scope = "Machine") => {
+      fs.mkdirSync(join(data, scope), { recursive: true });
+      fs.writeFileSync(join(data, scope, "settings.json"), JSON.stringify(values));
+    };
     world.replay([]);
-    fs.mkdirSync(join(data, "User"));
-    configure(settings(world));
+    const agents = { replay: world.replayAgent };
+    configure({ ...SETTINGS, "agentabi.agents": agents, ...settings(world) }, "User");
+    configure({});
     fs.copyFileSync(required("AGENTABI_VSIX"), join(data, "agentabi.vsix"));
     if (extension) fs.cpSync(extension, join(data, "extensions/extra"), { recursive: true });
 

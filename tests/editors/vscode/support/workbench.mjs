@@ -1,4 +1,5 @@
 // What a user does and sees in VS Code's window.
+import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
 import { becomes, eventually } from "./wait.mjs";
@@ -159,10 +160,13 @@ export class Workbench {
   }
 
   async expandRow(view, text) {
-    const row = await this.findRow(view, text);
-    await row.and(this.page.locator("[aria-expanded]")).waitFor();
-    if ((await row.getAttribute("aria-expanded")) === "false")
-      await row.locator(".monaco-tl-twistie").click();
+    // A tree that is still scrolling may give the click to another row.
+    await eventually(async () => {
+      const row = await this.findRow(view, text);
+      if ((await row.getAttribute("aria-expanded", SOON)) === "false")
+        await row.locator(".monaco-tl-twistie").click(SOON);
+      assert.equal(await row.getAttribute("aria-expanded", SOON), "true");
+    });
   }
 
   async rowAction(view, text, action) {
