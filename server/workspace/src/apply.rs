@@ -10,6 +10,7 @@ use agentabi_ir::api::{
 };
 use agentabi_ir::text::{count, one_line};
 use bstr::ByteSlice;
+use rayon::prelude::*;
 
 use crate::content::{Content, combine};
 use crate::disk::{self, Name, Stat};
@@ -279,26 +280,27 @@ impl Merging<'_> {
             Some(_) => 1,
         };
         for current in 0..3 {
-            for (file, found) in steps.extract_if(.., |(file, _)| phase(file) == current) {
+            let due: Vec<_> = steps.extract_if(.., |(file, _)| phase(file) == current).collect();
+            // In parallel, as each waits for the disk.
+            let replace = |(file, found): &(FileChange, &Option<Stat>)| {
                 if let Some(other) = renames.get(&file.path).filter(|other| !done.contains(**other))
                 {
-                    failed.push(failure(
-                        &file.path,
-                        format!("kept until `{other}` can take its place"),
-                    ));
-                } else if let Err(error) = disk::replace(
-                    &self.root,
-                    &file.path,
-                    *found,
-                    self.store.content(file.after)?.as_ref(),
-                ) {
-                    failed.push(failure(&file.path, error));
-                } else {
-                    let runs = self.store.runs_going_at(&disk::absolute(&self.root, &file.path))?;
-                    self.store.note_foreign(runs, file.before, file.after)?;
-                    done.insert(file.path.clone());
-                    record.files.push(file);
+                    return Err(format!("kept until `{other}` can take its place"));
                 }
+                let content = self.store.content(file.after).map_err(|error| error.to_string())?;
+                let replaced = disk::replace(&self.root, &file.path, **found, content.as_ref());
+                replaced.map_err(|error| error.to_string())
+            };
+            let outcomes: Vec<_> = due.par_iter().map(replace).collect();
+            for ((file, _), outcome) in due.into_iter().zip(outcomes) {
+                if let Err(reason) = outcome {
+                    failed.push(failure(&file.path, reason));
+                    continue;
+                }
+                let runs = self.store.runs_going_at(&disk::absolute(&self.root, &file.path))?;
+                self.store.note_foreign(runs, file.before, file.after)?;
+                done.insert(file.path.clone());
+                record.files.push(file);
             }
             record
                 .folders

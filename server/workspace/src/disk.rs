@@ -136,7 +136,8 @@ pub(crate) fn create_folders(root: &Path, name: &[u8]) -> io::Result<()> {
     for part in [&b""[..]].into_iter().chain(name.split_str("/")) {
         path = absolute(&path, part);
         match metadata(&path)? {
-            None => fs::create_dir(&path)?,
+            // Unlike `create_dir`, this lets another thread have made it meanwhile.
+            None => fs::create_dir_all(&path)?,
             Some(metadata) if metadata.is_dir() => {}
             Some(_) => {
                 return Err(io::Error::other(format!("`{}` is not a folder", path.display())));

@@ -193,7 +193,9 @@ impl Store {
         let (before, after) = (before.as_ref(), after.as_ref());
         let now = self.read(&record.users_folder(), &file.path).map(|(_, content)| content);
         let expected = file.compose(before, after, |hunk| record.is_in_place(hunk));
-        let changed_since = !now.as_ref().is_ok_and(|now| *now == expected);
+        // A copy started from unsaved typing too, so the saved file may always have differed.
+        let changed_since =
+            record.copy.is_none() && !now.as_ref().is_ok_and(|now| *now == expected);
         let moves = match (after, now.ok().flatten()) {
             (Some(after), Some(now)) if after.bytes != now.bytes => {
                 line_changes(&after.bytes, &now.bytes)

@@ -2,6 +2,8 @@
 
 mod actions;
 mod editor;
+mod input;
+mod output;
 mod requests;
 mod runs;
 mod server;
@@ -13,17 +15,17 @@ use serde::{Serialize, de::DeserializeOwned};
 use server::Server;
 use std::time::Duration;
 use tower_lsp::LspService;
-use transport::Transport;
+use transport::Link;
 
 /// How long runs get to be recorded once the editor has gone. Their agents end either way.
 const CLOSING_TIME: Duration = Duration::from_secs(4);
 
 pub async fn serve() {
-    let (engine, transport) = (Engine::warm(), Transport::new());
-    let builder = LspService::build(|client| Server::new(client, engine.clone(), transport.link()));
+    let (engine, link) = (Engine::warm(), Link::to_stdio());
+    let builder = LspService::build(|client| Server::new(client, engine.clone(), link.clone()));
     let (service, socket) = requests::register(builder).finish();
     tokio::select! {
-        () = transport.serve(service, socket) => {}
+        () = link.serve(service, socket) => {}
         () = crate::cli::interrupted() => {}
     }
     let _ = tokio::time::timeout(CLOSING_TIME, engine.shutdown()).await;

@@ -1,6 +1,6 @@
 //! The `agentabi/` requests, each bound to the engine's method for it.
 
-use super::{server::Server, transport};
+use super::{input, server::Server};
 use agentabi_engine::Engine;
 use agentabi_ir::{
     Failure,
@@ -57,7 +57,7 @@ pub fn register(builder: Builder) -> Builder {
     builder
         .custom_method(method::Run::NAME, Server::run)
         .custom_method(method::Round::NAME, Server::round)
-        .custom_method(transport::UNDECODABLE, |_: &Server, _: Value| {
+        .custom_method(input::UNDECODABLE, |_: &Server, _: Value| {
             ready(jsonrpc::Result::<()>::Err(jsonrpc::Error::invalid_params(
                 "The request could not be decoded as JSON-RPC 2.0.",
             )))
@@ -68,13 +68,14 @@ fn on<M: Method, F>(builder: Builder, handler: fn(Arc<Engine>, M::Params) -> F) 
 where
     F: Future<Output = Result<M::Result, Failure>> + Send + 'static,
 {
-    builder.custom_method(M::NAME, move |server: &Server, params: Value| {
-        let engine = Arc::clone(&server.engine);
+    builder.custom_method(M::NAME, move |server: &Server, mut params: Value| {
+        let (engine, responder) = (Arc::clone(&server.engine), server.link.responder(&mut params));
         async move {
             // Handlers share one task, so a panic in one would end them all.
             let outcome =
                 AssertUnwindSafe(handler(engine, decode::<M>(params)?)).catch_unwind().await;
-            outcome.map_err(|_| jsonrpc::Error::internal_error())?.map_err(error)
+            let outcome = outcome.map_err(|_| jsonrpc::Error::internal_error())?;
+            outcome.map(|result| responder.send(result)).map_err(error)
         }
     })
 }

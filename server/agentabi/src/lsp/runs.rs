@@ -16,15 +16,15 @@ use tokio_util::sync::CancellationToken;
 use tower_lsp::jsonrpc;
 
 impl Server {
-    pub async fn run(&self, params: Value) -> jsonrpc::Result<RunResult> {
-        let stop = self.link.stop_of(&params);
+    pub async fn run(&self, mut params: Value) -> jsonrpc::Result<Value> {
+        let (stop, responder) = (self.link.stop_of(&params), self.link.responder(&mut params));
         let params = decode::<method::Run>(params)?;
         let reporter = Reporter::new(self.link.clone(), params.tokens.clone());
-        Ok(reporter.follow(self.engine.start(params), &stop.token, |_| {}).await)
+        Ok(responder.send(reporter.follow(self.engine.start(params), &stop.token, |_| {}).await))
     }
 
-    pub async fn round(&self, params: Value) -> jsonrpc::Result<RoundResult> {
-        let stop = self.link.stop_of(&params);
+    pub async fn round(&self, mut params: Value) -> jsonrpc::Result<Value> {
+        let (stop, responder) = (self.link.stop_of(&params), self.link.responder(&mut params));
         let params = decode::<method::Round>(params)?;
         let mut reporter = Reporter::new(self.link.clone(), params.tokens.clone());
         let mut round = self.engine.start_round(params, &stop.token).await.map_err(error)?;
@@ -36,7 +36,8 @@ impl Server {
             }
         }
         reporter.end().await;
-        Ok(RoundResult { round: round.round, results: results.into_values().collect() })
+        let results = results.into_values().collect();
+        Ok(responder.send(RoundResult { round: round.round, results }))
     }
 }
 
@@ -70,7 +71,7 @@ impl Reporter {
 
     pub async fn send(&mut self, progress: Progress) {
         if let Some(token) = &self.tokens.partial_result_token {
-            self.link.progress(json!(token), json!(progress)).await;
+            self.link.progress(token, &progress).await;
         }
         let Some(view) = progress.view else { return };
         let message = wording::dotted([Some(&view.status_text), view.activity.as_ref()]);
@@ -92,7 +93,7 @@ impl Reporter {
 
     async fn work_done(&self, value: Value) {
         if let Some(token) = &self.tokens.work_done_token {
-            self.link.progress(json!(token), value).await;
+            self.link.progress(token, &value).await;
         }
     }
 }

@@ -1,51 +1,38 @@
-//! Every workaround for tower-lsp 0.20, each beside the fault that it mends.
+//! Joins tower-lsp 0.20 to the editor. Each workaround stands beside the fault that it mends.
 
-use super::server::Server;
-use agentabi_ir::api::{Method, method};
+use super::{input, output::Output, server::Server};
+use agentabi_ir::api::{Method, Token, method};
 use dashmap::DashMap;
-use futures::{
-    StreamExt,
-    channel::{mpsc, oneshot},
-    stream::{self, BoxStream},
-};
-use regex::{Captures, Regex};
-use serde::Deserialize;
+use serde::Serialize;
 use serde_json::{Value, json};
-use std::{
-    borrow::Cow,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
-use tokio::io::{
-    self, AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream,
-};
+use std::{sync::Arc, time::Duration};
+use tokio::io::{self, BufReader};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 use tower_lsp::{
-    ClientSocket, Loopback, LspService,
-    jsonrpc::{Id, Request, Response},
+    ClientSocket, LspService,
+    jsonrpc::{Request, Response},
 };
 
 const PIPE_BYTES: usize = 1 << 20;
 /// After the input has ended, for the responses that are ready.
 const FLUSH_TIME: Duration = Duration::from_millis(100);
-/// Where a cancellable request's own id is put in its params.
+/// Where the id of one of our requests is put in its params, as handlers are not given it.
 const REQUEST_ID: &str = "$request";
-/// Answers a request whose params cannot be decoded.
-pub const UNDECODABLE: &str = "agentabi/undecodable";
-
-type Outgoing = (Request, oneshot::Sender<()>);
-
-pub struct Transport {
-    link: Link,
-    outgoing: mpsc::UnboundedReceiver<Outgoing>,
-}
+/// What a handler returns to tower-lsp once it has sent its own response.
+const RESPONDED: &str = "$responded";
 
 /// What handlers use in place of the parts of tower-lsp that fail them.
 #[derive(Clone)]
 pub struct Link {
-    outgoing: mpsc::UnboundedSender<Outgoing>,
+    output: Output,
     stops: Arc<DashMap<String, CancellationToken>>,
+}
+
+/// Sends the result of one request.
+pub struct Responder {
+    id: Option<Value>,
+    output: Output,
 }
 
 /// Fires when the editor cancels a request or its work-done progress.
@@ -55,28 +42,26 @@ pub struct Stop {
     link: Link,
 }
 
-impl Transport {
-    pub fn new() -> Self {
-        let (sender, outgoing) = mpsc::unbounded();
-        Self { link: Link { outgoing: sender, stops: Arc::default() }, outgoing }
-    }
-
-    pub fn link(&self) -> Link {
-        self.link.clone()
+impl Link {
+    pub fn to_stdio() -> Self {
+        Self { output: Output::to_stdout(), stops: Arc::default() }
     }
 
     /// Returns on `exit` or the end of input, which tower-lsp does not while a handler is pending.
     pub async fn serve(self, service: LspService<Server>, socket: ClientSocket) {
         let (filtered, input) = io::duplex(PIPE_BYTES);
-        let link = self.link;
-        let server = tower_lsp::Server::new(input, io::stdout(), Ordered(socket, self.outgoing))
+        let is_due = |response: &Response| response.result().is_none_or(|it| it != RESPONDED);
+        let server = tower_lsp::Server::new(input, self.output.clone(), socket)
             // The default lets four pending runs block every other message.
             .concurrency_level(usize::MAX)
-            .serve(service.map_request(move |request| link.reroute(request)));
+            .serve(
+                service
+                    .map_request(move |request| self.reroute(request))
+                    .map_response(move |response: Option<Response>| response.filter(is_due)),
+            );
         let reading = async {
-            if let Err(error) =
-                filter(BufReader::with_capacity(PIPE_BYTES / 16, io::stdin()), filtered).await
-            {
+            let stdin = BufReader::with_capacity(PIPE_BYTES / 16, io::stdin());
+            if let Err(error) = input::filter(stdin, filtered).await {
                 tracing::warn!(%error, "the editor's messages could not be read");
             }
             tokio::time::sleep(FLUSH_TIME).await;
@@ -86,18 +71,28 @@ impl Transport {
             () = reading => {}
         }
     }
-}
 
-impl Link {
-    /// Returns once the writer has taken the message. Through `Client`, a response could overtake
-    /// it. The wait is also the backpressure, and bounds the queue to one message for each sender.
-    pub async fn progress(&self, token: Value, value: Value) {
-        let (taken, wait) = oneshot::channel();
-        let params = Value::from_iter([("token", token), ("value", value)]);
-        let _ = self
-            .outgoing
-            .unbounded_send((Request::build("$/progress").params(params).finish(), taken));
-        let _ = wait.await;
+    /// Returns once the message is written, so each sender has one at most in the queue.
+    pub async fn progress(&self, token: &Token, value: &(impl Serialize + Sync)) {
+        #[derive(Serialize)]
+        struct Params<'a, T> {
+            token: &'a Token,
+            value: T,
+        }
+        #[derive(Serialize)]
+        struct Notification<T> {
+            jsonrpc: &'static str,
+            method: &'static str,
+            params: T,
+        }
+        let params = Params { token, value };
+        self.output.send(&Notification { jsonrpc: "2.0", method: "$/progress", params }).await;
+    }
+
+    /// Takes the request's id back out of its params.
+    pub fn responder(&self, params: &mut Value) -> Responder {
+        let id = params.as_object_mut().and_then(|fields| fields.remove(REQUEST_ID));
+        Responder { id, output: self.output.clone() }
     }
 
     /// The stop signal of the request that has these params.
@@ -137,11 +132,12 @@ impl Link {
             ours if ours.starts_with("agentabi/") => {
                 params.take_if(|given| given.is_null() || *given == json!([]));
                 let params = params.get_or_insert_with(|| json!({}));
-                if let (method::Run::NAME | method::Round::NAME, Some(id), Some(fields)) =
-                    (ours, &id, params.as_object_mut())
-                {
+                if let (Some(id), Some(fields)) = (&id, params.as_object_mut()) {
                     fields.insert(REQUEST_ID.into(), json!(id));
-                    self.stops.insert(format!("request {}", json!(id)), CancellationToken::new());
+                    if let method::Run::NAME | method::Round::NAME = ours {
+                        let key = format!("request {}", json!(id));
+                        self.stops.insert(key, CancellationToken::new());
+                    }
                 }
             }
             _ => {}
@@ -157,94 +153,23 @@ impl Link {
     }
 }
 
+impl Responder {
+    /// Returns what the handler gives to tower-lsp.
+    pub fn send(self, result: impl Serialize) -> Value {
+        #[derive(Serialize)]
+        struct Success<T> {
+            jsonrpc: &'static str,
+            id: Value,
+            result: T,
+        }
+        let Some(id) = self.id else { return json!(result) };
+        drop(self.output.send(&Success { jsonrpc: "2.0", id, result }));
+        RESPONDED.into()
+    }
+}
+
 impl Drop for Stop {
     fn drop(&mut self) {
         self.keys.iter().for_each(|key| drop(self.link.stops.remove(key)));
     }
-}
-
-struct Ordered(ClientSocket, mpsc::UnboundedReceiver<Outgoing>);
-
-impl Loopback for Ordered {
-    type RequestStream = BoxStream<'static, Request>;
-    type ResponseSink = <ClientSocket as Loopback>::ResponseSink;
-
-    fn split(self) -> (Self::RequestStream, Self::ResponseSink) {
-        let (requests, responses) = self.0.split();
-        let acknowledged = self.1.map(|(message, taken)| {
-            let _ = taken.send(());
-            message
-        });
-        (stream::select(requests, acknowledged).boxed(), responses)
-    }
-}
-
-/// Passes on only what tower-lsp can decode, as one bad frame would end it.
-async fn filter(mut input: impl AsyncBufRead + Unpin, mut output: DuplexStream) -> io::Result<()> {
-    while let Some(frame) = read_frame(&mut input).await? {
-        let text = String::from_utf8_lossy(&frame);
-        let Some((body, is_exit)) = decodable(&text) else {
-            tracing::warn!(bytes = frame.len(), "dropped a message that is not JSON-RPC");
-            continue;
-        };
-        if is_exit {
-            break;
-        }
-        output.write_all(format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes()).await?;
-        output.write_all(body.as_bytes()).await?;
-    }
-    Ok(())
-}
-
-async fn read_frame(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
-    let (mut length, mut line) = (None, Vec::new());
-    let length = loop {
-        line.clear();
-        if input.read_until(b'\n', &mut line).await? == 0 {
-            return Ok(None);
-        }
-        let header = String::from_utf8_lossy(&line).to_ascii_lowercase();
-        match (header.rsplit_once("content-length:"), length) {
-            (Some((_, digits)), _) => length = digits.trim().parse::<u64>().ok(),
-            (None, Some(length)) if header.trim().is_empty() => break length,
-            _ => {}
-        }
-    };
-    let mut frame = Vec::new();
-    input.take(length).read_to_end(&mut frame).await?;
-    Ok(Some(frame))
-}
-
-/// The message in a form that tower-lsp accepts, and whether it is `exit`.
-fn decodable(text: &str) -> Option<(Cow<'_, str>, bool)> {
-    #[derive(Deserialize)]
-    struct Envelope {
-        id: Id,
-        #[serde(rename = "method")]
-        _method: String,
-    }
-    let check = |text: &str| match serde_json::from_str::<Request>(text) {
-        Ok(request) if !request.method().is_empty() => Some(request.method() == "exit"),
-        _ => serde_json::from_str::<Response>(text).ok().map(|_| false),
-    };
-    if let Some(is_exit) = check(text) {
-        return Some((text.into(), is_exit));
-    }
-    let mended = without_lone_surrogates(text);
-    if let Some(is_exit) = check(&mended) {
-        return Some((mended, is_exit));
-    }
-    let Envelope { id, .. } = serde_json::from_str(&mended).ok()?;
-    Some((json!({"jsonrpc": "2.0", "id": id, "method": UNDECODABLE}).to_string().into(), false))
-}
-
-/// JavaScript strings may hold half a surrogate pair. The replacement has the same UTF-16 length.
-fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)")
-            .expect("the pattern is valid")
-    });
-    ESCAPE.replace_all(json, |escape: &Captures| {
-        if escape.get(1).is_some() { r"\ufffd" } else { &escape[0] }.to_owned()
-    })
 }

@@ -87,7 +87,7 @@ impl Store {
         )?;
         let mut indexed = self
             .db
-            .prepare_cached("SELECT rowid FROM grams WHERE grams MATCH ? ORDER BY rowid DESC")?;
+            .prepare_cached("SELECT -rowid FROM grams WHERE grams MATCH ? ORDER BY rowid")?;
         let running = self.unfinished()?.into_iter().map(|(number, _)| Ok(number));
         for number in
             running.chain(indexed.query_map([search::candidates_query(needle)], |row| row.get(0))?)

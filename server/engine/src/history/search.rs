@@ -1,6 +1,7 @@
 //! Finds a literal substring of any length, in any script, without reading every run.
 //!
-//! The index holds hashes of each run's one-, two- and three-character sequences. It names the
+//! The index holds hashes of each run's one-, two- and three-character sequences. A long run has
+//! most of its language's, so the index also holds a sample of the six-character ones. It names the
 //! runs that may match, and their text decides. The hash is part of the stored format.
 
 use super::read::Record;
@@ -9,22 +10,36 @@ use agentabi_ir::{Attachment, Event};
 use serde_json::Value;
 use std::fmt::Write;
 
-const HASH_BITS: u32 = 18;
-/// More hashes in a query cost more than they rule out.
-const QUERY_HASHES: usize = 12;
+const HASH_BITS: u32 = 20;
+/// More hashes of one length in a query cost more than they rule out.
+const QUERY_HASHES: usize = 5;
+const LONG: usize = 6;
+const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// The last three characters, lowercased, 21 bits each.
+/// The last six characters, lowercased, 21 bits each and three to a word.
 #[derive(Clone, Copy, Default)]
-struct Window(u64);
+struct Window {
+    older: u64,
+    newer: u64,
+}
 
 impl Window {
     fn push(&mut self, character: char) {
-        self.0 = (self.0 << 21 | u64::from(lower(character))) & (u64::MAX >> 1);
+        self.older = (self.older << 21 | self.newer >> 42) & (u64::MAX >> 1);
+        self.newer = (self.newer << 21 | u64::from(lower(character))) & (u64::MAX >> 1);
     }
 
+    /// Of the last one, two or three.
     fn hash(self, length: usize) -> usize {
-        let characters = self.0 & (u64::MAX >> (64 - 21 * length));
-        (characters.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HASH_BITS)) as usize
+        let characters = self.newer & (u64::MAX >> (64 - 21 * length));
+        (characters.wrapping_mul(MIXER) >> (64 - HASH_BITS)) as usize
+    }
+
+    /// Of all six, for one sequence in four. The text decides which, so a query picks the same.
+    fn sampled_hash(self) -> Option<usize> {
+        let mixed =
+            (self.older.wrapping_mul(MIXER).rotate_left(32) ^ self.newer).wrapping_mul(MIXER);
+        (mixed >> 62 == 0).then_some((mixed >> (62 - HASH_BITS)) as usize)
     }
 }
 
@@ -67,7 +82,8 @@ impl Grams {
     fn add_text(&mut self, text: &str) {
         for character in text.chars() {
             self.window.push(character);
-            for hash in [self.window.hash(1), self.window.hash(2), self.window.hash(3)] {
+            let [one, two, three] = [1, 2, 3].map(|length| self.window.hash(length));
+            for hash in [one, two, three, self.window.sampled_hash().unwrap_or(one)] {
                 self.seen[hash >> 6] |= 1 << (hash & 63);
             }
         }
@@ -88,13 +104,19 @@ impl Grams {
 pub(super) fn candidates_query(needle: &str) -> String {
     let length = needle.chars().count().clamp(1, 3);
     let mut window = Window::default();
-    let hashes = needle.chars().map(|character| {
+    let windows = needle.chars().map(|character| {
         window.push(character);
-        window.hash(length)
+        window
     });
-    let hashes: Vec<_> = hashes.skip(length - 1).collect();
-    let spread = hashes.iter().rev().step_by(hashes.len().div_ceil(QUERY_HASHES).max(1));
-    spread.map(|hash| format!("\"{hash:x}\"")).collect::<Vec<_>>().join(" ")
+    let windows: Vec<_> = windows.collect();
+    let short = windows.iter().skip(length - 1).map(|window| window.hash(length)).collect();
+    let long = windows.iter().skip(LONG - 1).filter_map(|window| window.sampled_hash()).collect();
+    let spread = |hashes: Vec<usize>| {
+        let step = hashes.len().div_ceil(QUERY_HASHES).max(1);
+        hashes.into_iter().rev().step_by(step)
+    };
+    let hashes = [long, short].into_iter().flat_map(spread);
+    hashes.map(|hash| format!("\"{hash:x}\"")).collect::<Vec<_>>().join(" ")
 }
 
 /// `needle` is already lowered.

@@ -62,7 +62,7 @@ impl Entry {
     fn close(&self, db: &Connection) -> Result<(), StoreError> {
         db.prepare_cached("UPDATE runs SET owner = NULL, status = ? WHERE number = ?")?
             .execute(params![wire_name(self.status.unwrap_or(Status::Interrupted)), self.number])?;
-        db.prepare_cached("INSERT INTO grams (rowid, hashes) VALUES (?, ?)")?
+        db.prepare_cached("INSERT INTO grams (rowid, hashes) VALUES (-?, ?)")?
             .execute(params![self.number, self.grams.tokens()])?;
         Ok(())
     }
@@ -203,7 +203,7 @@ impl Store {
     pub(super) fn delete(&mut self, conversation: &str) -> Result<bool, StoreError> {
         let db = self.db.transaction()?;
         db.execute(
-            "DELETE FROM grams WHERE rowid IN (SELECT number FROM runs WHERE conversation = ?)",
+            "DELETE FROM grams WHERE rowid IN (SELECT -number FROM runs WHERE conversation = ?)",
             [conversation],
         )?;
         let found = db.execute("DELETE FROM conversations WHERE id = ?", [conversation])? > 0;

@@ -218,9 +218,13 @@ impl Projection {
 
     fn footer(&self) -> String {
         let usage = self.usage.as_ref();
+        let tokens = usage.map(|usage| usage.usage.all_tokens()).filter(|&tokens| tokens > 0);
         let context = usage.and_then(|usage| {
-            let percent =
-                usage.context_tokens?.saturating_mul(100).checked_div(usage.context_window?)?;
+            let percent = usage
+                .context_tokens
+                .filter(|&tokens| tokens > 0)?
+                .saturating_mul(100)
+                .checked_div(usage.context_window?)?;
             Some(if percent == 0 {
                 "<1% of context".to_owned()
             } else {
@@ -244,7 +248,7 @@ impl Projection {
         wording::dotted([
             ending.map(|status| wording::status(status).to_owned()),
             self.duration_ms.map(wording::duration),
-            usage.map(|usage| format!("{} tokens", wording::tokens(usage.usage.all_tokens()))),
+            tokens.map(|tokens| format!("{} tokens", wording::tokens(tokens))),
             usage.and_then(|usage| usage.cost_usd).map(wording::cost),
             context,
             self.payer.or(has_started.then_some(Payer::Unknown)).map(|p| p.label().to_owned()),

@@ -50,10 +50,13 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_run ON events (run);
 
--- For each finished run, by its number: the hashes of the short sequences in its text.
+-- For each finished run, the hashes of the short sequences in its text. Its rowid is minus its
+-- number, as searches want the newest first and the index is cheap to read only upwards.
 CREATE VIRTUAL TABLE grams USING fts5 (
     hashes, content = '', contentless_delete = 1, detail = none, tokenize = ascii
 );
+-- Small pages let a search skip through the lists of common sequences.
+INSERT INTO grams (grams, rank) VALUES ('pgsz', 500);
 
 -- Answers to questions that are asked once.
 CREATE TABLE choices (
