@@ -114,7 +114,7 @@ impl Engine {
     }
 
     pub fn set_roots(&self, roots: Vec<PathBuf>) {
-        *self.roots.lock() = roots.iter().map(|root| documents::resolved(root)).collect();
+        *self.roots.lock() = roots.iter().map(|root| agentabi_workspace::resolve(root)).collect();
     }
 
     /// Applies edits in order; one without a range replaces all. Says whether the buffer has conflicts.

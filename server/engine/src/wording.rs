@@ -4,6 +4,8 @@ use agentabi_ir::{Level, Status};
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 use std::path::Path;
 
+pub(crate) const AWAITING_ANSWER: &str = "awaiting your answer";
+
 pub fn now_ms() -> u64 {
     Timestamp::now().as_millisecond().unsigned_abs()
 }

@@ -21,7 +21,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         (c.is_control() && !matches!(c, '\n' | '\t'))
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if !text.contains(is_hazard) {
+    // No early exit, so that the compiler checks many bytes at once.
+    let is_plain = |byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) || !text.contains(is_hazard) {
         return Cow::Borrowed(text);
     }
     let picture = |c: char| match c {
@@ -33,10 +35,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// `text` as one printable line of at most `max` characters, for a label.
 pub fn one_line(text: &str, max: usize) -> String {
-    let mut characters = text.trim().chars();
-    let head: String = characters.by_ref().take(max).collect();
-    let mut line = printable(&head).replace('\n', " ⏎ ").replace('\t', " ");
-    if characters.next().is_some() {
+    let text = text.trim();
+    let end = text.char_indices().nth(max).map_or(text.len(), |(end, _)| end);
+    let mut line = printable(&text[..end]).into_owned();
+    if line.contains(['\n', '\t']) {
+        line = line.replace('\n', " ⏎ ").replace('\t', " ");
+    }
+    if end < text.len() {
         line.pop();
         line.push('…');
     }

@@ -41,8 +41,7 @@ pub(crate) fn state_path() -> io::Result<PathBuf> {
 /// Reads a TOML file. An error names the file, the line and the cause.
 pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
     let text = read_text(path)?;
-    toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| {
-        let text = text.replace("\r\n", "\n");
+    toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
         let cause = error.message().trim();
@@ -58,11 +57,11 @@ fn suggestion(cause: &str) -> String {
     name.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default()
 }
 
-/// A text file in UTF-8, or in the encoding that its byte order mark names.
+/// A text file in UTF-8, or in the encoding that its byte order mark names, with plain line breaks.
 pub fn read_text(path: &Path) -> Result<String, Failure> {
     let bytes = fs::read(path).map_err(|error| unreadable(path, &error))?;
     match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
+        (text, _, false) => Ok(text.replace("\r\n", "\n")),
         (text, _, true) => {
             let line = text.lines().take_while(|it| !it.contains('\u{fffd}')).count() + 1;
             let path = path.display();

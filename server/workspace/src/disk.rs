@@ -40,7 +40,7 @@ pub(crate) fn absolute(root: &Path, name: &[u8]) -> PathBuf {
 }
 
 /// Where a write to `path` lands, with links resolved as far as it exists.
-pub(crate) fn resolve(path: &Path) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
     dunce::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolve(parent).join(name),
         _ => path.to_owned(),

@@ -30,6 +30,7 @@ mod undone;
 
 pub use apply::Unsaved;
 pub use copy::{PrivateCopy, StoredRound};
+pub use disk::resolve;
 pub use error::{Error, Result};
 pub use merge::{Conflict, Merged, line_changes, merge};
 pub use recording::{Author, HEARTBEAT, Recording};

@@ -64,6 +64,8 @@ fn long_conversation() -> Row {
     let result = succeeded(Client::start(&home).run(task(0)));
     let opening = median(11, || {
         let mut client = Client::start(&home);
+        // A conversation is opened from the list.
+        client.request("agentabi/conversations", json!({}));
         time(|| {
             client.request("agentabi/conversation", json!({"conversation": result["conversation"]}))
         })

@@ -6,7 +6,7 @@ use super::{
 };
 use agentabi_engine::{Engine, outline, result_line, wording};
 use agentabi_ir::{
-    Event,
+    ErrorKind, Event, RunResult,
     api::{
         ConversationsParams, Node, NodeKind, NodeState, OfferAction, Progress, RunParams, RunView,
     },
@@ -100,7 +100,7 @@ impl Arguments {
                     .map(|(depth, node)| format!("{}{}\n", "  ".repeat(depth), row(node)));
                 printer.write(format!("\n{}", printable(&lines.collect::<String>()))).await?;
             }
-            conclude(&printer.view, &result.conversation);
+            conclude(&printer.view, &result);
         }
         Ok(exit_code(result.status))
     }
@@ -128,7 +128,7 @@ async fn latest_conversation(engine: &Engine) -> anyhow::Result<String> {
     Ok(latest.conversation)
 }
 
-fn conclude(view: &RunView, conversation: &str) {
+fn conclude(view: &RunView, RunResult { conversation, error_kind, .. }: &RunResult) {
     if let Some(problem) = &view.problem {
         fail(problem);
     }
@@ -145,7 +145,10 @@ fn conclude(view: &RunView, conversation: &str) {
             OfferAction::Retry | OfferAction::Review => {}
         }
     }
-    tell(wording::dotted([Some(&view.heading), Some(&view.footer)]));
+    // A task that was not valid reached no agent, and the heading would only guess at one.
+    if *error_kind != Some(ErrorKind::Invalid) {
+        tell(wording::dotted([Some(&view.heading), Some(&view.footer)]));
+    }
 }
 
 pub fn row(node: &Node) -> String {

@@ -3,7 +3,6 @@
 //! tower-lsp keeps responses and notifications in two queues, so a response could overtake its
 //! run's last progress. It also copies each message three times on the way out.
 
-use serde::Serialize;
 use std::{
     io::Write,
     pin::Pin,
@@ -40,8 +39,7 @@ impl Output {
     }
 
     /// Queues the message at once. The future ends when it is written, which is the backpressure.
-    pub fn send<T: Serialize>(&self, message: &T) -> impl Future<Output = ()> + use<T> {
-        let body = serde_json::to_vec(message).expect("the contract's types are JSON");
+    pub fn send(&self, body: Vec<u8>) -> impl Future<Output = ()> + use<> {
         let header = format!("Content-Length: {}\r\n\r\n", body.len());
         let (receipt, written) = oneshot::channel();
         _ = self.0.send(Parcel { header, body, _receipt: Some(receipt) });

@@ -75,7 +75,7 @@ where
             let outcome =
                 AssertUnwindSafe(handler(engine, decode::<M>(params)?)).catch_unwind().await;
             let outcome = outcome.map_err(|_| jsonrpc::Error::internal_error())?;
-            outcome.map(|result| responder.send(result)).map_err(error)
+            outcome.map(|result| responder.send::<M>(result)).map_err(error)
         }
     })
 }

@@ -20,7 +20,8 @@ impl Server {
         let (stop, responder) = (self.link.stop_of(&params), self.link.responder(&mut params));
         let params = decode::<method::Run>(params)?;
         let reporter = Reporter::new(self.link.clone(), params.tokens.clone());
-        Ok(responder.send(reporter.follow(self.engine.start(params), &stop.token, |_| {}).await))
+        let result = reporter.follow(self.engine.start(params), &stop.token, |_| {}).await;
+        Ok(responder.send::<method::Run>(result))
     }
 
     pub async fn round(&self, mut params: Value) -> jsonrpc::Result<Value> {
@@ -37,7 +38,7 @@ impl Server {
         }
         reporter.end().await;
         let results = results.into_values().collect();
-        Ok(responder.send(RoundResult { round: round.round, results }))
+        Ok(responder.send::<method::Round>(RoundResult { round: round.round, results }))
     }
 }
 

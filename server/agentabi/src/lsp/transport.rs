@@ -74,19 +74,11 @@ impl Link {
 
     /// Returns once the message is written, so each sender has one at most in the queue.
     pub async fn progress(&self, token: &Token, value: &(impl Serialize + Sync)) {
-        #[derive(Serialize)]
-        struct Params<'a, T> {
-            token: &'a Token,
-            value: T,
-        }
-        #[derive(Serialize)]
-        struct Notification<T> {
-            jsonrpc: &'static str,
-            method: &'static str,
-            params: T,
-        }
-        let params = Params { token, value };
-        self.output.send(&Notification { jsonrpc: "2.0", method: "$/progress", params }).await;
+        let head = r#"{"jsonrpc":"2.0","method":"$/progress","params":{"token":"#;
+        let mut message = format!(r#"{head}{},"value":"#, json!(token)).into_bytes();
+        serde_json::to_writer(&mut message, value).expect("the contract's types are JSON");
+        message.extend(b"}}");
+        self.output.send(message).await;
     }
 
     /// Takes the request's id back out of its params.
@@ -155,15 +147,14 @@ impl Link {
 
 impl Responder {
     /// Returns what the handler gives to tower-lsp.
-    pub fn send(self, result: impl Serialize) -> Value {
-        #[derive(Serialize)]
-        struct Success<T> {
-            jsonrpc: &'static str,
-            id: Value,
-            result: T,
+    pub fn send<M: Method>(self, result: M::Result) -> Value {
+        // Without an id there was only a notification, which nothing answers.
+        if let Some(id) = self.id {
+            let mut message = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#).into_bytes();
+            M::write(&result, &mut message);
+            message.push(b'}');
+            drop(self.output.send(message));
         }
-        let Some(id) = self.id else { return json!(result) };
-        drop(self.output.send(&Success { jsonrpc: "2.0", id, result }));
         RESPONDED.into()
     }
 }

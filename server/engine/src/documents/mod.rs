@@ -56,15 +56,7 @@ pub(crate) struct Buffer {
 /// The file that a URI names, however it is spelled, with links resolved.
 pub fn path_of(uri: &str) -> Option<PathBuf> {
     let url = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?;
-    Some(resolved(&url.to_file_path().ok()?))
-}
-
-/// `path` with links resolved as far as it exists.
-pub(crate) fn resolved(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolved(parent).join(name),
-        _ => path.to_owned(),
-    })
+    Some(agentabi_workspace::resolve(&url.to_file_path().ok()?))
 }
 
 impl Documents {

@@ -41,6 +41,12 @@ fn search_is_literal_and_blind_to_case_in_any_script() {
 }
 
 #[test]
+fn the_hashes_in_stored_indexes_never_change() {
+    let query = search::candidates_query("déjà vu, 数据库").replace('"', "");
+    assert_eq!(query, "d0958 8031a a0a5c 36970 bf354 85d8c 761d9");
+}
+
+#[test]
 fn a_run_is_interrupted_only_once_its_server_is_gone() {
     let state = tempfile::tempdir().unwrap();
     let (mut writer, mut reader) =

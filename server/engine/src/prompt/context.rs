@@ -2,7 +2,7 @@
 
 use super::mentions;
 use crate::{
-    documents::{Buffers, path_of, resolved},
+    documents::{Buffers, path_of},
     wording,
 };
 use agentabi_ir::{
@@ -12,6 +12,7 @@ use agentabi_ir::{
     text::{count, fence},
 };
 use agentabi_providers::attachments::read;
+use agentabi_workspace::resolve;
 use ropey::Rope;
 use std::path::{Path, PathBuf};
 
@@ -26,7 +27,7 @@ pub(crate) fn attachments(
     buffers: &Buffers,
 ) -> Result<Vec<Attachment>, Failure> {
     let source = Source { folder, buffers };
-    let mut paths: Vec<_> = task.files.iter().map(|file| resolved(&folder.join(file))).collect();
+    let mut paths: Vec<_> = task.files.iter().map(|file| resolve(&folder.join(file))).collect();
     for path in mentions::files(&task.prompt, folder) {
         let is_item = |item: &ContextItem| matches!(item, ContextItem::File { uri } if path_of(uri).as_ref() == Some(&path));
         if !paths.contains(&path) && !context.iter().any(is_item) {
@@ -172,8 +173,7 @@ impl Source<'_> {
             return Err(cannot(&"it is not a file"));
         }
         within_limit(usize::try_from(metadata.len()).unwrap_or(usize::MAX))?;
-        let content = std::fs::read(&path).map_err(|error| cannot(&error))?;
-        Ok(encoding_rs::UTF_8.decode(&content).0.into())
+        Ok(crate::config::read_text(&path)?.into())
     }
 }
 

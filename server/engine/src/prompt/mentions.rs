@@ -1,6 +1,6 @@
 //! Files named in a prompt as `@path` or `@"a path"`.
 
-use crate::documents::resolved;
+use agentabi_workspace::resolve;
 use regex::Regex;
 use std::{
     path::{Path, PathBuf},
@@ -27,7 +27,7 @@ pub(super) fn files(prompt: &str, folder: &Path) -> Vec<PathBuf> {
     let file = |mention: regex::Captures| {
         let name = mention.get(2).or(mention.get(3))?.as_str();
         let spellings = [name, name.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])];
-        let mut paths = spellings.into_iter().map(|name| resolved(&folder.join(name)));
+        let mut paths = spellings.into_iter().map(|name| resolve(&folder.join(name)));
         paths.find(|path| path.starts_with(folder) && path.is_file())
     };
     mentions.filter_map(file).collect()
@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn only_existing_files_in_the_folder_and_outside_fences_are_mentions() {
         let root = tempfile::tempdir().unwrap();
-        let folder = resolved(root.path()).join("project");
+        let folder = resolve(root.path()).join("project");
         std::fs::create_dir(&folder).unwrap();
         for name in ["a.rs", "é b.md", "fenced", "../secret"] {
             std::fs::write(folder.join(name), "").unwrap();

@@ -48,7 +48,7 @@ impl Tracker {
         if task.attachments.iter().any(|attachment| attachment.label() == NOTE_LABEL) {
             tracker.undone = engine.undone(&run.conversation, &task.prompt).await;
         }
-        let name = run.read(|state| state.projection.opening.agent_title.clone());
+        let name = run.agent_title();
         let author = Author { run: run.id.clone(), conversation: run.conversation.clone(), name };
         let recording = match (seat, &task.working_dir) {
             (Some(seat), _) => Some(seat.begin(engine, author).await?),

@@ -1,5 +1,6 @@
 //! What the user is asked once: whether to trust a folder, which account pays, what is allowed.
 
+use super::LiveRun;
 use crate::{Editor, Engine, wording};
 use agentabi_ir::{Account, Failure, Payer, Task, text::one_line};
 use agentabi_providers::trust;
@@ -51,6 +52,18 @@ fn trust_folder(task: &Task) -> PathBuf {
     task.origin.clone().or(task.working_dir.clone()).unwrap_or_default()
 }
 
+async fn ask(
+    editor: &dyn Editor,
+    run: &LiveRun,
+    question: String,
+    choices: Vec<String>,
+) -> Option<usize> {
+    run.set_activity(Some(wording::AWAITING_ANSWER));
+    let chosen = editor.choose(question, choices).await;
+    run.set_activity(None);
+    chosen
+}
+
 impl Engine {
     /// Only a client of ours is asked; any other caller gets the safe default.
     fn asker(&self) -> Option<Arc<dyn Editor>> {
@@ -65,14 +78,18 @@ impl Engine {
             && !self.registry.untrusted_files(task).is_empty()
     }
 
-    pub(super) async fn obtain_consent(&self, task: &mut Task, title: &str) -> Result<(), Failure> {
+    pub(super) async fn obtain_consent(
+        &self,
+        task: &mut Task,
+        run: &LiveRun,
+    ) -> Result<(), Failure> {
         let Some(editor) = self.asker().filter(|_| task.interactive) else { return Ok(()) };
         self.learn_account(task).await;
         let _one_at_a_time = self.consents.asking.lock().await;
         if self.would_ask_trust(task) {
-            self.ask_trust(task, title, &*editor).await?;
+            self.ask_trust(task, run, &*editor).await?;
         }
-        self.ask_payer(task, title, &*editor).await?;
+        self.ask_payer(task, run, &*editor).await?;
         self.apply_payer_choice(task).await;
         Ok(())
     }
@@ -80,11 +97,11 @@ impl Engine {
     async fn ask_trust(
         &self,
         task: &Task,
-        title: &str,
+        run: &LiveRun,
         editor: &dyn Editor,
     ) -> Result<(), Failure> {
         let folder = trust_folder(task);
-        let files = self.registry.untrusted_files(task);
+        let (files, title) = (self.registry.untrusted_files(task), run.agent_title());
         let names: Vec<_> = files.iter().map(|file| wording::relative(file, &folder)).collect();
         let question = format!(
             "Do you trust {}? It has {}, which can make {title} run programs without asking.",
@@ -92,7 +109,7 @@ impl Engine {
             names.join(", ")
         );
         let choices = vec!["Do not trust".to_owned(), "Trust this folder".to_owned()];
-        match editor.choose(one_line(&question, 600), choices).await {
+        match ask(editor, run, one_line(&question, 600), choices).await {
             Some(1) => trust::grant(&folder).map_err(|error| {
                 Failure::other(format!("The trust could not be saved: {error}. Add the folder to `trusted` in the config."))
             }),
@@ -106,7 +123,7 @@ impl Engine {
     async fn ask_payer(
         &self,
         task: &Task,
-        title: &str,
+        run: &LiveRun,
         editor: &dyn Editor,
     ) -> Result<(), Failure> {
         let agent = agent_of(task);
@@ -116,11 +133,12 @@ impl Engine {
         if self.payer_choice(&agent).await.is_some() {
             return Ok(());
         }
+        let title = run.agent_title();
         let question = format!(
             "{title} has a subscription, but {key} is set and would be billed instead. Which should pay?"
         );
         let choices = vec!["The subscription".to_owned(), "The API key".to_owned()];
-        let hidden = match editor.choose(question, choices).await {
+        let hidden = match ask(editor, run, question, choices).await {
             Some(0) => key,
             Some(_) => String::new(),
             None => {

@@ -1,4 +1,4 @@
-//! Drives one run: its turn, its plan, the agent's events, and its one ending.
+//! Drives one run: its turn, its plan, its checkpoint and its one ending.
 
 use super::{LiveRun, RunHandle, plan::Plan, table::busy};
 use crate::{
@@ -6,33 +6,24 @@ use crate::{
     wording,
 };
 use agentabi_ir::{
-    Check, ErrorKind, Event, Failure, Level, RunResult, SessionEnd, Status, Task, ToolResult,
+    Check, ErrorKind, Event, Failure, RunResult, SessionEnd, Status, Task,
     api::{Phase, RunParams},
-    limits,
 };
-use agentabi_providers::Session;
-use futures::{FutureExt, StreamExt};
-use std::{
-    panic::AssertUnwindSafe,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use futures::FutureExt;
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
 use tokio::sync::Notify;
-
-/// How often open buffers are compared with their files, for edits that no event reports.
-const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 
 pub(crate) struct Execution {
     pub engine: Arc<Engine>,
     pub run: Arc<LiveRun>,
     pub check: Option<Check>,
-    recorder: Option<Recorder>,
-    tracker: Option<Tracker>,
+    pub(super) recorder: Option<Recorder>,
+    pub(super) tracker: Option<Tracker>,
     /// For a run in a round, once that has been looked up.
     seat: Option<Seat>,
     /// The agent's `session_end`, held back so that it stays the last event.
-    end: Option<SessionEnd>,
-    files_changed: Arc<Notify>,
+    pub(super) end: Option<SessionEnd>,
+    pub(super) files_changed: Arc<Notify>,
 }
 
 impl Engine {
@@ -145,9 +136,8 @@ impl Execution {
             };
             furnished?;
         }
-        let title = run.read(|state| state.projection.opening.agent_title.clone());
         let Some(consent) =
-            run.stop.run_until_cancelled(engine.obtain_consent(&mut task, &title)).await
+            run.stop.run_until_cancelled(engine.obtain_consent(&mut task, &run)).await
         else {
             return Ok(());
         };
@@ -209,99 +199,6 @@ impl Execution {
             ));
         }
         task
-    }
-
-    async fn stream(&mut self, task: Task) {
-        if self.run.stop.is_cancelled() {
-            return;
-        }
-        let may_write = task.level() != Level::Plan && task.origin.is_none();
-        let (engine, files_changed) = (Arc::clone(&self.engine), Arc::clone(&self.files_changed));
-        let _following = may_write.then(|| {
-            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
-                loop {
-                    let _ = tokio::time::timeout(FOLLOW_EVERY, files_changed.notified()).await;
-                    engine.follow_files().await;
-                }
-            }))
-        });
-        let mut events = Session::on(Arc::clone(&self.engine.registry)).stream(task);
-        let controls = events.controls();
-        self.run.update(|state| {
-            state.early_steers.drain(..).for_each(|(id, prompt)| controls.steer(id, prompt));
-            state.controls = Some(controls.clone());
-        });
-        if self.run.stop.is_cancelled() {
-            controls.cancel();
-        }
-        while let Some(batch) = events.next().await {
-            self.take_in(batch).await;
-            self.run.room().await;
-        }
-        self.run.update(|state| state.controls = None);
-        if may_write {
-            self.engine.follow_files().await;
-        }
-    }
-
-    async fn take_in(&mut self, mut batch: Vec<Event>) {
-        if let Some(tracker) = &mut self.tracker {
-            tracker.observe(&batch).await;
-        }
-        for event in &mut batch {
-            match event {
-                Event::ToolResult(result) => self.take_result(result).await,
-                Event::FileDiff(_) => self.files_changed.notify_one(),
-                Event::PermissionResponse(response) => self.note_response(response),
-                _ => {}
-            }
-        }
-        if let Some(Event::SessionEnd(end)) =
-            batch.pop_if(|event| matches!(event, Event::SessionEnd(_)))
-        {
-            self.end = Some(end);
-        }
-        self.run.emit(batch);
-        if let Some(recorder) = &self.recorder {
-            recorder.record(self.run.take_unrecorded()).await;
-        } else {
-            self.run.take_unrecorded();
-        }
-    }
-
-    fn note_response(&mut self, response: &agentabi_ir::PermissionResponse) {
-        if let Some(grant) = &response.grant {
-            let (consents, conversation) = (&self.engine.consents, &self.run.conversation);
-            consents.set_grants(
-                conversation,
-                [consents.grants(conversation), vec![grant.clone()]].concat(),
-            );
-        }
-    }
-
-    /// Cuts a tool's result to the limit, and keeps the whole for the editor to open.
-    async fn take_result(&mut self, result: &mut ToolResult) {
-        self.files_changed.notify_one();
-        if result.content.len() <= limits::TOOL_RESULT_BYTES {
-            return;
-        }
-        let whole = std::mem::take(&mut result.content);
-        let mark = format!(
-            "\n[… cut at {} KiB, of {} KiB]",
-            limits::TOOL_RESULT_BYTES >> 10,
-            whole.len() >> 10
-        );
-        result.content = whole[..whole.floor_char_boundary(limits::TOOL_RESULT_BYTES - mark.len())]
-            .to_owned()
-            + &mark;
-        if self.recorder.is_some()
-            && self.engine.editor().is_some()
-            && let Ok(path) = self.engine.history.with(move |store| store.spill(&whole)).await
-        {
-            self.run.update(|state| {
-                state.spills.insert(crate::view::tool_row(&result.tool_use_id), path)
-            });
-        }
     }
 
     async fn conclude(

@@ -84,6 +84,10 @@ impl LiveRun {
         look(&self.state.lock())
     }
 
+    pub fn agent_title(&self) -> String {
+        self.read(|state| state.projection.opening.agent_title.clone())
+    }
+
     /// Changes the state, and has the editor told at once.
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let outcome = change(&mut self.state.lock());

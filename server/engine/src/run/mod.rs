@@ -7,6 +7,7 @@ mod consent;
 mod execute;
 mod live;
 mod plan;
+mod relay;
 mod requests;
 mod table;
 

@@ -2,7 +2,7 @@
 
 use crate::{
     Engine,
-    documents::{Buffers, resolved},
+    documents::Buffers,
     history::{Latest, brief, unknown_conversation},
     opening::{AgentSession, Carried, Opening},
     prompt,
@@ -11,6 +11,7 @@ use agentabi_ir::{
     Attachment, Failure, Task,
     api::{ContextItem, RunParams},
 };
+use agentabi_workspace::resolve;
 use std::path::PathBuf;
 
 pub(crate) struct Plan {
@@ -151,7 +152,7 @@ impl Engine {
                 .unwrap_or_default();
         // A copy that has been cleaned up is made again for the run.
         match folder.is_dir() || last.is_some_and(|last| last.origin.is_some()) {
-            true => Ok(resolved(&folder)),
+            true => Ok(resolve(&folder)),
             false => Err(Failure::invalid(format!(
                 "The working directory {} is not a folder. Start a new conversation in one that exists.",
                 folder.display()

@@ -101,7 +101,7 @@ impl Projection {
     fn note_current_step(&mut self) {
         let step = match self.asks.is_empty() {
             true => self.steps.current(),
-            false => Some("awaiting your answer".to_owned()),
+            false => Some(wording::AWAITING_ANSWER.to_owned()),
         };
         self.set_activity(step.as_deref());
     }

@@ -5,6 +5,7 @@ use agentabi_ir::{
     text::{fence, one_line, printable},
 };
 use std::collections::{BTreeSet, HashMap};
+use textwrap::{Options, WordSplitter};
 
 pub(super) const ROOT: &str = "run";
 const PREVIEW_BYTES: usize = 2000;
@@ -131,7 +132,9 @@ impl Text {
         let shown = printable(part);
         let mut lines: Vec<String> = match self.language {
             "markdown" => {
-                textwrap::wrap(&shown, PROSE_COLUMNS).into_iter().map(Into::into).collect()
+                let whole_words =
+                    Options::new(PROSE_COLUMNS).word_splitter(WordSplitter::NoHyphenation);
+                textwrap::wrap(&shown, whole_words).into_iter().map(Into::into).collect()
             }
             _ => shown.lines().map(str::to_owned).collect(),
         };

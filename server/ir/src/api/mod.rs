@@ -41,6 +41,9 @@ pub trait Method {
     const NAME: &'static str;
     type Params: serde::Serialize + serde::de::DeserializeOwned + JsonSchema + Send + 'static;
     type Result: serde::Serialize + serde::de::DeserializeOwned + JsonSchema + Send + 'static;
+
+    /// Appends a result as JSON. It is not generic, so it is optimised with this crate, for speed.
+    fn write(result: &Self::Result, json: &mut Vec<u8>);
 }
 
 macro_rules! methods {
@@ -55,6 +58,10 @@ macro_rules! methods {
                     const NAME: &'static str = $name;
                     type Params = $params;
                     type Result = $result;
+
+                    fn write(result: &$result, json: &mut Vec<u8>) {
+                        serde_json::to_writer(json, result).expect("the contract's types are JSON");
+                    }
                 }
             )*
         }

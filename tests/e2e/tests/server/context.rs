@@ -78,12 +78,15 @@ fn a_file_with_a_bom_and_crlf_reads_as_a_clean_one() {
     let mut client = Client::start(&home);
     let sent = ["café\nnext\n", "\u{feff}café\r\nnext\r\n"].map(|content| {
         let uri = Client::uri(&home.write(home.project.join("a.txt"), content));
-        sent_with(
-            &mut client,
-            &home,
-            json!({"type": "selection", "uri": uri, "range": range(0, 0, 4)}),
-        )
+        let both_lines =
+            json!({"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 4}});
+        [
+            json!({"type": "selection", "uri": uri, "range": both_lines}),
+            json!({"type": "file", "uri": uri}),
+        ]
+        .map(|item| sent_with(&mut client, &home, item))
     });
+    assert_mentions(&sent[1][1], &["café\nnext\n"]);
     assert_eq!(sent[0], sent[1]);
 }
 

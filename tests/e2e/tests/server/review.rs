@@ -144,6 +144,23 @@ fn a_save_during_the_run_is_the_users_even_in_another_editor() {
 }
 
 #[test]
+fn a_save_that_the_editor_reports_only_after_the_run_is_still_the_users() {
+    let home = home_playing(json!([say("working"), gate(), shell("echo agent >b"), end()]));
+    write(&home, "a", "1\n");
+    let mut client =
+        Client::start_with(&home, json!({"capabilities": {"workspace": {"applyEdit": true}}}));
+    open(&mut client, &home, "a");
+    let (started, first) = start_until_text(&mut client, go());
+    type_in(&mut client, &home, "a", "mine\n");
+    client.request("agentabi/conversations", json!({}));
+    write(&home, "a", "mine\n");
+    open_gate(&home);
+    client.finish(&started);
+
+    assert_eq!(changed_paths(&mut client, &first["run"]), ["b"]);
+}
+
+#[test]
 fn undo_reaches_an_open_buffer_and_never_saves_its_typing() {
     let home =
         home_playing(json!([shell("printf '1\r\n2\r\nagent\r\n' | tee apart >same"), end()]));

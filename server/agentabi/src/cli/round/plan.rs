@@ -93,8 +93,7 @@ struct Reader<'a> {
 pub fn read(engine: &Engine, file: &Path, folder: &Path) -> anyhow::Result<Vec<Round>> {
     engine.refresh_settings()?;
     let plan: PlanTable = config::parse(file)?;
-    let reader =
-        Reader { engine, file, folder, text: config::read_text(file)?.replace("\r\n", "\n") };
+    let reader = Reader { engine, file, folder, text: config::read_text(file)? };
     ensure!(
         !plan.round.is_empty(),
         "{} has no rounds. Add a [[round]] with a [[round.task]].",
@@ -202,6 +201,6 @@ impl Reader<'_> {
                 limits::PROMPT_BYTES >> 20
             );
         }
-        Ok(config::read_text(&path)?.replace("\r\n", "\n"))
+        Ok(config::read_text(&path)?)
     }
 }
