@@ -63,51 +63,49 @@ step("a repository's hooks run only once VS Code trusts it", async ({ code, worl
   await code.command("View: Close All Editors");
 });
 
-step(
-  "the panel follows dark, light and high contrast themes",
-  async ({ code, world }) => {
-    const line = "    subtotal = sum(item.price for item in items)";
-    await world.script([
-      { thinking: "Check how items are summed.", shell: "grep -n quantity cart.py" },
-      { edit: { path: "cart.py", old: line, new: line.replace("price", "price * item.quantity") } },
-      { text: ANSWER },
-    ]);
-    await code.command("View: Toggle Primary Side Bar Visibility");
-    const { x } = await code.page.locator(".part.auxiliarybar").boundingBox();
-    await code.drag([x, 400], [760, 400]);
-    await code.open("cart.py", 13);
-    await code.keys("Shift+ArrowDown", "Shift+ArrowDown", "Shift+End");
-    await code.askAgent("Codex", "Why is the total too low? Fix it.", "edits allowed");
-    await code.finished();
-    await becomes(code.editorText, /item\.quantity for/);
-    await code.findRow("Steps", "1 file changed");
+step("the panel follows dark, light and high contrast themes", async ({ code, world }) => {
+  const line = "    subtotal = sum(item.price for item in items)";
+  await world.script([
+    { thinking: "Check how items are summed.", shell: "grep -n quantity cart.py" },
+    { edit: { path: "cart.py", old: line, new: line.replace("price", "price * item.quantity") } },
+    { text: ANSWER },
+  ]);
+  await code.command("View: Toggle Primary Side Bar Visibility");
+  const { x } = await code.page.locator(".part.auxiliarybar").boundingBox();
+  await code.drag([x, 400], [760, 400]);
+  await code.open("cart.py", 13);
+  await code.keys("Shift+ArrowDown", "Shift+ArrowDown", "Shift+End");
+  await code.askAgent("Codex", "Why is the total too low? Fix it.", "edits allowed");
+  await code.finished();
+  await becomes(code.editorText, /item\.quantity for/);
+  await code.findRow("Steps", "1 file changed");
 
-    const brightness = (element) =>
-      Math.max(...getComputedStyle(element).color.match(/\d+/g).slice(0, 3));
-    for (const [theme, kind, dark] of [
-      ["Dark Modern", "dark", true],
-      ["Dark High Contrast", "high-contrast", true],
-      ["Light Modern", "light", false],
-    ]) {
-      await code.command("Preferences: Color Theme");
-      await code.input.fill(theme);
-      await code.quick.locator(".monaco-list-row.focused", { hasText: theme }).waitFor();
-      await code.keys("Enter");
-      await code.panel.locator(`body.vscode-${kind}`).waitFor();
-      for (const part of [".prompt-text", ".markdown p", ".hljs-built_in", "footer"]) {
-        await becomes(
-          async () => (await code.lastRun.locator(part).first().evaluate(brightness)) > 140,
-          dark,
-        );
-      }
-      await code.screenshot(`theme-${kind}`);
+  const brightness = (element) =>
+    Math.max(...getComputedStyle(element).color.match(/\d+/g).slice(0, 3));
+  for (const [theme, kind, dark] of [
+    ["Dark Modern", "dark", true],
+    ["Dark High Contrast", "high-contrast", true],
+    ["Light Modern", "light", false],
+  ]) {
+    await code.command("Preferences: Color Theme");
+    await code.input.fill(theme);
+    await code.quick.locator(".monaco-list-row.focused", { hasText: theme }).waitFor();
+    await code.keys("Enter");
+    await code.panel.locator(`body.vscode-${kind}`).waitFor();
+    for (const part of [".prompt-text", ".markdown p", ".hljs-built_in", "footer"]) {
+      await becomes(
+        async () => (await code.lastRun.locator(part).first().evaluate(brightness)) > 140,
+        dark,
+      );
     }
-    await code.button("Review changes").click();
-    await becomes(() => code.editorText("modified"), /item\.quantity for/);
-    await code.findRow("Changes", "quantity");
-    await code.screenshot("theme-review");
-  },
-);
+    await code.screenshot(`theme-${kind}`);
+  }
+  await code.drag([760, 400], [x, 400]);
+  await code.button("Review changes").click();
+  await becomes(() => code.editorText("modified"), /item\.quantity for/);
+  await code.findRow("Changes", "quantity");
+  await code.screenshot("theme-review");
+});
 
 step("with several roots, a prompt is about the root being worked in", async ({ code, world }) => {
   const second = join(world.root, "second");

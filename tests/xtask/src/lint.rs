@@ -12,12 +12,14 @@ pub fn rust() -> Result<()> {
     command("cargo clippy --locked --workspace --all-targets -- -D warnings").run()
 }
 
-/// The process code for macOS and Windows, which no test here can run.
+/// The server for macOS and Windows, which no test here can run. Its libraries' C is left unbuilt.
 pub fn other_systems() -> Result<()> {
     let toolchain = tools::cross_toolchain()?;
-    command("cargo check --locked --package agentabi-process --target-dir target/cross")
+    command("cargo check --locked --package agentabi --target-dir target/cross")
         .args(OTHER_SYSTEMS.map(|target| format!("--target={target}")))
         .env("RUSTC", toolchain.join("bin/rustc"))
+        .envs([("TARGET_CC", "true"), ("TARGET_CC_MASM_ASM", "true")])
+        .env("TARGET_AR", path("tests/tools/empty-archive.sh"))
         .env("RUSTFLAGS", "-D warnings")
         .run()
 }
