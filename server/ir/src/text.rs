@@ -22,7 +22,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     // No early exit, so that the compiler checks many bytes at once.
-    let is_plain = |byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+    let is_plain = |byte: u8| (byte.wrapping_sub(b' ') < 95) | (byte == b'\n') | (byte == b'\t');
     if text.bytes().fold(true, |all, byte| all & is_plain(byte)) || !text.contains(is_hazard) {
         return Cow::Borrowed(text);
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::bare::CLAUDE;
 use crate::fixtures::{home_playing, prose, say, succeeded};
-use crate::measure::{median, medians, time};
+use crate::measure::{medians, time};
 use crate::row::Row;
 
 const AT_ONCE: usize = 50;
@@ -29,7 +29,7 @@ pub fn rows() -> Vec<Row> {
         });
         Row::new(format!("{name} 10,000 conversations"), many, "ms").within_times("100", few, 3.0)
     });
-    rows.into_iter().chain([long_conversation()]).collect()
+    rows.into_iter().chain(long_conversation()).collect()
 }
 
 fn home_with_conversations(count: usize) -> Home {
@@ -52,7 +52,7 @@ fn task(index: usize) -> Value {
     json!({"prompt": prompt, "permissions": {"level": "plan"}})
 }
 
-fn long_conversation() -> Row {
+fn long_conversation() -> [Row; 2] {
     let input = json!({"command": "cargo test case_{{i}}"});
     let four_events = json!([
         {"line": {"type": "reasoning_delta", "reasoning": prose(1, 200)}},
@@ -62,20 +62,19 @@ fn long_conversation() -> Row {
     ]);
     let home = home_playing(json!([{"repeat": {"times": 500, "steps": four_events}}]));
     let result = succeeded(Client::start(&home).run(task(0)));
-    let opening = median(11, || {
+    let open = |drawn_only: bool| {
         let mut client = Client::start(&home);
         // A conversation is opened from the list.
         client.request("agentabi/conversations", json!({}));
-        time(|| {
-            client.request("agentabi/conversation", json!({"conversation": result["conversation"]}))
-        })
-    });
+        let params = json!({"conversation": result["conversation"], "drawn_only": drawn_only});
+        time(|| client.await_result("agentabi/conversation", params))
+    };
     let model = Model::start([]);
-    let home = Home::new(&model);
-    let claude = median(5, || time(|| CLAUDE.open(&home)));
-    Row::new("Open a conversation of 2,000 events", opening, "ms").less_than(
-        "Claude Code's start",
-        claude,
-        10.0,
-    )
+    let claudes = Home::new(&model);
+    let [drawn, whole, claude] =
+        medians(11, || [open(true), open(false), time(|| CLAUDE.open(&claudes))]);
+    [("as the editors do", drawn), ("with every event too", whole)].map(|(how, took)| {
+        let name = format!("Open a conversation of 2,000 events, {how}");
+        Row::new(name, took, "ms").less_than("Claude Code's start", claude, 10.0)
+    })
 }

@@ -13,7 +13,7 @@ pub fn rows() -> Vec<Row> {
 
 fn request_time(client: &mut Client, method: &str, params: &Value) -> f64 {
     client.received.clear();
-    time(|| client.request(method, params.clone()))
+    time(|| client.await_result(method, params.clone()))
 }
 
 fn typing() -> Vec<Row> {

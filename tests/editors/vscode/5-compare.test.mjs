@@ -88,6 +88,7 @@ step("the table has each answer, its changes, test result, time and cost", async
     resultText(code, "Claude"),
     /^(?=[^]*two lines)(?=[^]*\+2)(?=[^]*failed)(?=[^]*\$\d)/,
   );
+  await code.findRow("Steps", "Claude: done");
   await code.screenshot("comparison");
   await press(code, "Codex", "Test output");
   await becomes(code.editorText, /codex 10/);

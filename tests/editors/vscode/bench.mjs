@@ -91,7 +91,7 @@ async function measure(name, load, before = []) {
     ["extension host", host],
   ]) {
     figures.push({
-      name: `${name}: longest task of the ${where}`,
+      name: `VS Code, ${name}: longest task of the ${where}`,
       value: Math.round(value),
       unit: "ms",
       target: TASK_TARGET_MS,
@@ -109,7 +109,7 @@ try {
   const late = await measure("500 deltas a second, after 50,000 lines", PACED, [LINES]);
   await measure("5,000 steps", STEPS);
   figures.push({
-    name: "CPU for a delta after 50,000 lines, against the first ones",
+    name: "VS Code, CPU for a delta after 50,000 lines, against the first ones",
     value: Number((late / fresh).toFixed(2)),
     unit: "x",
     target: 1.5,

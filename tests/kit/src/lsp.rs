@@ -131,6 +131,16 @@ impl Client {
         response.get_mut("result").map(Value::take).ok_or_else(|| response["error"].take())
     }
 
+    /// Waits for a request's result without copying it, for timing.
+    #[track_caller]
+    pub fn await_result(&mut self, method: &str, params: Value) {
+        let id = self.send_request(method, params);
+        while !self.received.last().is_some_and(|message| is_response(message, id)) {
+            self.receive(method);
+        }
+        assert!(self.received.last().unwrap().get("result").is_some(), "{method} failed");
+    }
+
     #[track_caller]
     pub fn try_request(&mut self, method: &str, params: Value) -> Result<Value, Value> {
         let id = self.send_request(method, params);

@@ -13,7 +13,8 @@ local M = {}
 ---@param id string
 ---@return agentabi.Conversation
 function M.load(id)
-  local conversation = state.load(server.request("conversation", { conversation = id }))
+  local stored = server.request("conversation", { conversation = id, drawn_only = true })
+  local conversation = state.load(stored)
   screen.changed(conversation, true)
   return conversation
 end

@@ -97,7 +97,8 @@ export class Runner {
   }
 
   async load(conversation: string): Promise<Conversation> {
-    return this.store.load(await this.server.request("agentabi/conversation", { conversation }));
+    const params = { conversation, drawn_only: true };
+    return this.store.load(await this.server.request("agentabi/conversation", params));
   }
 
   private async run(

@@ -49,12 +49,26 @@ impl Record {
         projection
     }
 
+    pub fn whole(self) -> StoredRun {
+        StoredRun { result: (!self.is_running).then(|| self.result()), ..self.without_result() }
+    }
+
     pub fn drawn(self) -> StoredRun {
+        let run = self.without_result();
+        let deltas = run.events.iter().filter_map(|event| match event {
+            Event::MessageDelta { text } => Some(text.as_str()),
+            _ => None,
+        });
+        let text = Some(deltas.collect::<String>()).filter(|text| !text.is_empty());
+        StoredRun { events: Vec::from_iter(text.map(|text| Event::MessageDelta { text })), ..run }
+    }
+
+    fn without_result(self) -> StoredRun {
         let projection = self.projection();
         StoredRun {
-            result: (!self.is_running).then(|| self.result()),
-            nodes: projection.all_nodes(),
+            result: None,
             view: projection.view(),
+            nodes: projection.all_nodes(),
             run: self.opening.run,
             prompt: self.opening.prompt,
             events: self.events,

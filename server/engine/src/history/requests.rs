@@ -41,11 +41,12 @@ impl Engine {
 
     pub async fn conversation(
         &self,
-        params: ConversationRef,
+        ConversationParams { conversation, drawn_only }: ConversationParams,
     ) -> Result<ConversationResult, Failure> {
-        let (title, records) = self.records(&params.conversation).await?;
-        let runs = crate::blocking(move || records.into_iter().map(Record::drawn).collect()).await;
-        Ok(ConversationResult { conversation: params.conversation, title, runs })
+        let (title, records) = self.records(&conversation).await?;
+        let shown = if drawn_only { Record::drawn } else { Record::whole };
+        let runs = crate::blocking(move || records.into_iter().map(shown).collect()).await;
+        Ok(ConversationResult { conversation, title, runs })
     }
 
     pub async fn rename(

@@ -36,6 +36,14 @@ crate::wire! {
         pub conversation: String,
     }
 
+    pub struct ConversationParams {
+        pub conversation: String,
+        /// Send only what an editor draws: `events` holds just the answer's text, and there is no
+        /// `result`.
+        #[serde(default, skip_serializing_if = "is_false")]
+        pub drawn_only: bool,
+    }
+
     pub struct ConversationResult {
         pub conversation: String,
         pub title: String,

@@ -108,7 +108,7 @@ methods! {
     /// Lists or searches this project's conversations, newest first.
     Conversations = "agentabi/conversations": ConversationsParams => ConversationsResult;
     /// A stored conversation, as it was drawn.
-    Conversation = "agentabi/conversation": ConversationRef => ConversationResult;
+    Conversation = "agentabi/conversation": ConversationParams => ConversationResult;
     /// Gives a conversation a title.
     Rename = "agentabi/rename": RenameParams => Empty;
     /// Deletes a conversation from the history.

@@ -39,6 +39,10 @@ fn another_editor_reopens_a_conversation_as_it_was_drawn() {
     let stored = stored_runs(&mut Client::start(&home), &run.result).remove(0);
     assert_eq!(stored["prompt"], "What is here?");
     assert_eq!(stored["result"], run.result);
+    let params = json!({"conversation": run.result["conversation"], "drawn_only": true});
+    let drawn = Client::start(&home).request("agentabi/conversation", params)["runs"][0].take();
+    assert_eq!(drawn["events"], json!([{"type": "message_delta", "text": "One file."}]));
+    assert_eq!(drawn["nodes"], stored["nodes"]);
     let mut view = run.values.last().unwrap()["view"].clone();
     // Only a run that is going shows this.
     view["activity_started"] = stored["view"]["activity_started"].clone();

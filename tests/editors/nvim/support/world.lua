@@ -25,7 +25,9 @@ function World.new()
   end))
   self.scratch, self.model, self.editors = scratch, model, {}
   self.env.PATH = bin .. ":" .. self.env.PATH
-  setmetatable(self, World):two_agents()
+  setmetatable(self, World)
+  self.all_agents = self:read(self.config)
+  self:two_agents()
   return self
 end
 
