@@ -17,7 +17,7 @@ use crate::disk::{self, Name, Stat};
 use crate::error::{Error, Result};
 use crate::hunk::Hunk;
 use crate::merge::merge;
-use crate::outcome::{UNSTORED, some_of};
+use crate::outcome::{LEFT_ALONE, UNSTORED, some_of};
 use crate::record::{FileChange, Origin, Record};
 use crate::sides::side;
 use crate::store::Store;
@@ -288,7 +288,9 @@ impl Merging<'_> {
                     return Err(format!("kept until `{other}` can take its place"));
                 }
                 let content = self.store.content(file.after).map_err(|error| error.to_string())?;
-                let replaced = disk::replace(&self.root, &file.path, **found, content.as_ref());
+                let is_untouched = || self.is_as_planned(file, **found);
+                let replaced =
+                    disk::replace(&self.root, &file.path, is_untouched, content.as_ref());
                 replaced.map_err(|error| error.to_string())
             };
             let outcomes: Vec<_> = due.par_iter().map(replace).collect();
@@ -310,6 +312,15 @@ impl Merging<'_> {
         record.files.sort_by(|a, b| a.path.cmp(&b.path));
         record.folders.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(())
+    }
+
+    /// Replacing another hard link to a file changes its stamp too, so its content has the last word.
+    fn is_as_planned(&self, file: &FileChange, found: Option<Stat>) -> io::Result<bool> {
+        if disk::stat(&self.root, &file.path)? == found {
+            return Ok(true);
+        }
+        let (_, now) = self.store.read(&self.root, &file.path)?;
+        Ok(self.store.content(file.before).is_ok_and(|planned| planned == now))
     }
 
     /// For each file that is to be removed, another that is to be made with the same content.
@@ -406,11 +417,9 @@ impl Merging<'_> {
         if !report.failed.is_empty() {
             sentences.push(format!("Not {undone}: {}.", some_of(&report.failed)));
         }
-        let unstored = self
-            .source
-            .uncovered
-            .iter()
-            .filter(|line| self.is_whole_run() && line.starts_with(UNSTORED));
+        let unstored = self.source.uncovered.iter().filter(|line| {
+            self.is_whole_run() && (line.starts_with(UNSTORED) || line.starts_with(LEFT_ALONE))
+        });
         sentences.extend(unstored.map(|line| format!("{line}.")));
         sentences.join(" ")
     }

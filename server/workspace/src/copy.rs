@@ -262,7 +262,7 @@ impl Store {
             }
             let (found, content) = (disk::stat(copy, &name).at(&path)?, self.content(version)?);
             if found.is_some() || content.is_some() {
-                disk::replace(copy, &name, found, content.as_ref()).at(&path)?;
+                disk::replace(copy, &name, || Ok(true), content.as_ref()).at(&path)?;
             }
         }
         Ok(())

@@ -153,15 +153,15 @@ pub(crate) fn is_real_folder(root: &Path, name: &[u8]) -> bool {
     path.is_dir() && dunce::canonicalize(&path).is_ok_and(|real| real == path)
 }
 
-/// Replaces or removes `name` in one step, provided that it is still as `expected`.
+/// Replaces or removes `name` in one step, provided that it `is_untouched` at the last moment.
 pub(crate) fn replace(
     root: &Path,
     name: &[u8],
-    expected: Option<Stat>,
+    is_untouched: impl Fn() -> io::Result<bool>,
     content: Option<&Content>,
 ) -> io::Result<()> {
     let path = absolute(root, name);
-    let check = || match stat(root, name)? == expected {
+    let check = || match is_untouched()? {
         true => Ok(()),
         false => Err(io::Error::other("it was written by something else at the same moment")),
     };

@@ -34,6 +34,12 @@ impl Repository {
         Some(disk::Stat::new(&fs::metadata(self.git_folder.join("index")).ok()?)?.stamp)
     }
 
+    /// Differs after a commit, a reset or a change of branch.
+    pub(crate) fn head_stamp(&self) -> u64 {
+        let log_length = fs::metadata(self.git_folder.join("logs/HEAD")).map(|log| log.len());
+        disk::digest((fs::read(self.git_folder.join("HEAD")).ok(), log_length.ok()))
+    }
+
     /// Makes `copy` a repository on the same commit that borrows this one's objects. It has no
     /// remote, so nothing can be pushed back.
     pub(crate) fn clone_into(&self, copy: &Path) -> Result<()> {

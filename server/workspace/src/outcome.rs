@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::path::Path;
 
 use agentabi_ir::text::one_line;
 
 use crate::credit::{Authors, Saves};
-use crate::disk::Name;
+use crate::disk::{self, Name};
 use crate::error::{Error, Result};
 use crate::record::{Credit, FileChange, Note, Record};
+use crate::rules::Rules;
 use crate::store::{Store, Time};
 use crate::tree::{Difference, Differences, Skip, State, Tree};
 
@@ -20,16 +22,19 @@ impl Store {
         died: Option<Time>,
     ) -> Result<(Record, Vec<FileChange>)> {
         let (root, before) = (record.root(), record.checkpoint.ok_or(Error::Damaged)?);
-        let after = self.scan(&root)?;
+        let is_users_own = record.copy.is_none();
+        let is_gone = is_users_own && matches!(disk::metadata(&root), Ok(None));
+        let end = (!is_gone).then(|| self.scan(&root)).transpose()?;
+        let after = end.as_ref().map(|end| end.tree);
         let notes = self.notes(&record.id)?;
-        let Differences { mut files, folders, unseen } = self.compare(before, after.tree)?;
-        self.add_named(&notes, [before, after.tree], &mut files)?;
+        let Differences { mut files, folders, unseen } = self.compare(before, after)?;
+        self.add_named(&notes, before, after, &mut files)?;
 
         let (authors, saves) =
             (Authors::new(self, &record, &notes, died)?, Saves::new(self, &notes));
         let (mut untracked, mut overwritten) = (BTreeMap::<Skip, Vec<Name>>::new(), Vec::new());
         let mut entangled = Vec::new();
-        for (path, Difference { before, mut after, is_ignored }) in files {
+        for (path, Difference { before, mut after, is_ignored, was_in_ignored_folder }) in files {
             if let State::Skipped { why: Skip::Ignored | Skip::Limit, .. } = after
                 && (!is_ignored || matches!(before, State::Kept(_)))
             {
@@ -48,14 +53,16 @@ impl Store {
                 continue;
             };
             let Some(credit) = authors.credit(&file)? else { continue };
-            file.credit = if is_ignored { Credit::Ignored } else { credit };
+            // As after `git clean -x`: a file such as `.env` cannot be built again.
+            let is_loss = is_users_own && after.is_none() && !was_in_ignored_folder;
+            file.credit = if is_ignored && !is_loss { Credit::Ignored } else { credit };
             record.files.push(file);
         }
         self.carry_over_states(&mut record)?;
         record.folders = folders;
         record.has_unstored_work = untracked.keys().any(|why| *why != Skip::Ignored);
         if let Some(copy) = &mut record.copy {
-            copy.end = Some(after.tree);
+            copy.end = after;
         }
         record.uncovered = self.describe_untracked(&record, &notes, untracked);
         if !entangled.is_empty() {
@@ -64,15 +71,27 @@ impl Store {
                 .uncovered
                 .push(format!("{UNSTORED} (up to your last save of the same lines): {paths}"));
         }
-        record.uncovered.extend(left_out(after.skipped.into_iter().chain(unseen)));
+        if is_users_own && record.git_stamp != self.git_stamp(&root) {
+            record
+                .uncovered
+                .push(format!("{UNSTORED} (in .git): the repository's commits or branch"));
+        }
+        record
+            .uncovered
+            .extend(left_out(end.into_iter().flat_map(|end| end.skipped).chain(unseen)));
         Ok((record, overwritten))
+    }
+
+    pub(crate) fn git_stamp(&self, root: &Path) -> Option<u64> {
+        Rules::above(root, self.limits.home.as_deref()).0.map(|repository| repository.head_stamp())
     }
 
     /// Files that edit tools named count even if they are ignored.
     fn add_named(
         &self,
         notes: &[Note],
-        [before_tree, after_tree]: [Tree; 2],
+        before_tree: Tree,
+        after_tree: Option<Tree>,
         files: &mut BTreeMap<Name, Difference>,
     ) -> Result<()> {
         let late = State::Skipped { why: Skip::NamedLate, stamp: 0 };
@@ -97,8 +116,8 @@ impl Store {
             }
         }
         for (path, before) in named {
-            let after = self.look_up(after_tree, path)?;
-            files.insert(path.clone(), Difference { before, after, is_ignored: false });
+            let after = after_tree.map_or(Ok(State::Absent), |tree| self.look_up(tree, path))?;
+            files.insert(path.clone(), Difference { before, after, ..Difference::default() });
         }
         Ok(())
     }
@@ -149,10 +168,7 @@ impl Store {
         let ignored = record.files.iter().filter(|file| file.credit == Credit::Ignored);
         let ignored: Vec<_> = ignored.map(|file| &file.path).collect();
         if !ignored.is_empty() {
-            lines.push(format!(
-                "Ignored files that changed, left alone unless asked for by path: {}",
-                some_of(&ignored)
-            ));
+            lines.push(format!("{LEFT_ALONE}: {}", some_of(&ignored)));
         }
         lines
     }
@@ -160,6 +176,8 @@ impl Store {
 
 /// Begins each line about a change whose content the store does not hold.
 pub(crate) const UNSTORED: &str = "Changed, but not tracked";
+pub(crate) const LEFT_ALONE: &str =
+    "Ignored files that changed, left alone unless asked for by path";
 
 /// One line for each reason that folders were left out.
 pub(crate) fn left_out(folders: impl Iterator<Item = (Name, Skip)>) -> Vec<String> {

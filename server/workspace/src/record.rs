@@ -26,6 +26,8 @@ pub(crate) struct Record {
     pub(crate) ended: Option<Time>,
     /// Dropped when the run ends, unless a follow-up in its copy may need it.
     pub(crate) checkpoint: Option<Tree>,
+    /// Tells whether the repository got another commit or branch meanwhile.
+    pub(crate) git_stamp: Option<u64>,
     /// Sorted by path.
     pub(crate) files: Vec<FileChange>,
     pub(crate) folders: Vec<FolderChange>,
@@ -110,6 +112,7 @@ impl Record {
             started: now(),
             ended: None,
             checkpoint: None,
+            git_stamp: None,
             files: Vec::new(),
             folders: Vec::new(),
             uncovered: Vec::new(),

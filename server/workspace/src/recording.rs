@@ -60,7 +60,15 @@ impl Store {
             previous.as_ref().and_then(|record| record.checkpoint).unwrap_or(present.tree);
         let lease = self.lease(&run)?;
         let (record, conversation) = (Record::new(run.clone(), name, root), Some(conversation));
-        self.save(&Record { conversation, copy, started, checkpoint: Some(checkpoint), ..record })?;
+        let git_stamp = self.git_stamp(root);
+        self.save(&Record {
+            conversation,
+            copy,
+            started,
+            checkpoint: Some(checkpoint),
+            git_stamp,
+            ..record
+        })?;
         if let Some(previous) = previous {
             self.continue_from(previous, &run, present.tree)?;
         }
@@ -82,7 +90,7 @@ impl Store {
     fn continue_from(&self, previous: Record, run: &str, present: Tree) -> Result<()> {
         self.notes(&previous.id)?.iter().try_for_each(|note| self.note(run, note))?;
         let end = previous.copy.and_then(|copy| copy.end).ok_or(Error::StillRunning)?;
-        for (path, file) in self.compare(end, present)?.files {
+        for (path, file) in self.compare(end, Some(present))?.files {
             if let (Ok(before), Ok(after)) = (file.before.version(), file.after.version()) {
                 self.note(run, &Note::Foreign { path, before, after })?;
             }

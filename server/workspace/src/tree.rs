@@ -68,11 +68,12 @@ impl State {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Difference {
     pub(crate) before: State,
     pub(crate) after: State,
     pub(crate) is_ignored: bool,
+    pub(crate) was_in_ignored_folder: bool,
 }
 
 /// A folder that was made, removed or given another mode.
@@ -115,9 +116,10 @@ impl Store {
         folder.map_or(Ok(Vec::new()), |folder| self.get_value(folder.files))
     }
 
-    pub(crate) fn compare(&self, before: Tree, after: Tree) -> Result<Differences> {
+    /// `after` is absent if the folder itself is gone.
+    pub(crate) fn compare(&self, before: Tree, after: Option<Tree>) -> Result<Differences> {
         let mut differences = Differences::default();
-        let mut pending = vec![(Name::default(), [Some(before), Some(after)])];
+        let mut pending = vec![(Name::default(), [Some(before), after])];
         while let Some((path, trees)) = pending.pop() {
             let (before, after, skipped) = match trees {
                 [before, after] if before == after => continue,
@@ -165,12 +167,21 @@ impl Store {
             return Ok(());
         }
         let unlisted = skipped.map_or(State::Absent, |why| State::Skipped { why, stamp: 0 });
+        let was_in_ignored_folder = before.is_some_and(|folder| folder.is_ignored);
         let mut files = BTreeMap::new();
         for Entry { name, state, is_ignored } in self.entries(before)? {
-            files.insert(name, Difference { before: state, after: unlisted, is_ignored });
+            files.insert(
+                name,
+                Difference { before: state, after: unlisted, is_ignored, was_in_ignored_folder },
+            );
         }
         for Entry { name, state, is_ignored } in self.entries(after)? {
-            let new = Difference { before: State::Absent, after: state, is_ignored };
+            let new = Difference {
+                before: State::Absent,
+                after: state,
+                is_ignored,
+                was_in_ignored_folder,
+            };
             let file = files.entry(name).or_insert(new);
             file.after = state;
             file.is_ignored &= is_ignored;

@@ -147,3 +147,44 @@ fn what_cannot_be_undone_is_refused() {
     assert!(matches!(undo("run", Some("../a"), None), Error::UnknownPath(_)));
     assert!(matches!(undo("run", Some("a"), Some("1")), Error::UnknownHunk(_)));
 }
+
+#[test]
+fn a_working_directory_that_was_deleted_whole_comes_back() {
+    let project = Project::new("mkdir d empty; echo a >a; echo b >d/b; chmod 750 .");
+    let before = project.snapshot();
+    let recording = project.begin("run");
+    recording.protect("a".as_ref()).unwrap();
+    std::fs::remove_dir_all(&project.root).unwrap();
+    recording.finish().unwrap();
+    assert_eq!(paths(&project.changes("run")), ["a", "d/b"]);
+    project.undo("run");
+    assert_eq!(project.snapshot(), before);
+}
+
+#[test]
+fn cleaning_away_an_ignored_file_is_undone_and_the_rest_is_said() {
+    let ignoring = "printf '.env\\nlog\\nout/\\n' >.gitignore; mkdir out; touch .env log out/o";
+    let project = Project::new(&format!("{ignoring}; {COMMIT}"));
+    let changes = project.run("run", "git clean -fdxq; echo new >log");
+    assert_eq!(paths(&changes), [".env"]);
+    let undone = project.undo("run");
+    assert_eq!(undone.reverted, [".env"]);
+    assert!(undone.merge.summary.ends_with("by path: log, out/o."), "{}", undone.merge.summary);
+}
+
+#[test]
+fn every_hard_link_to_a_changed_file_is_reverted() {
+    let project = Project::new("echo old >a; ln a b; ln a c");
+    project.run("run", "echo new >>a");
+    assert_eq!(project.undo("run").reverted, ["a", "b", "c"]);
+    assert_eq!(project.shell("cat a b c"), "old\nold\nold\n");
+}
+
+#[test]
+fn a_change_to_the_repository_itself_is_said() {
+    let project = Project::new(&format!("echo a >a; {COMMIT}"));
+    assert_eq!(project.run("look", "git status").uncovered, [""; 0]);
+    for script in ["git commit -qm more --allow-empty", "git switch -qc other", "rm -rf .git"] {
+        assert_says(&project.run(&script.replace(' ', "-"), script), "not tracked", ".git");
+    }
+}
