@@ -9,7 +9,7 @@ use agentabi_ir::{
 use serde_json::json;
 
 pub(super) fn markdown(title: &str, records: Vec<Record>) -> String {
-    let runs = records.into_iter().map(|record| run_markdown(&record.drawn()));
+    let runs = records.into_iter().map(|record| run_markdown(&record.whole()));
     std::iter::once(format!("# {}\n", literal(title))).chain(runs).collect::<Vec<_>>().join("\n")
 }
 

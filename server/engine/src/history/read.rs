@@ -39,7 +39,10 @@ impl Record {
     }
 
     pub fn projection(&self) -> Projection {
-        let mut projection = Projection::replay(self.opening.clone(), &self.events);
+        self.concluded(Projection::replay(self.opening.clone(), &self.events))
+    }
+
+    fn concluded(&self, mut projection: Projection) -> Projection {
         if let Some(changes) = &self.changes {
             projection.show_changes(changes.clone());
         }
@@ -50,28 +53,31 @@ impl Record {
     }
 
     pub fn whole(self) -> StoredRun {
-        StoredRun { result: (!self.is_running).then(|| self.result()), ..self.without_result() }
+        let result = (!self.is_running).then(|| self.result());
+        let drawn = self.stored(self.projection());
+        StoredRun { result, events: self.events, ..drawn }
     }
 
-    pub fn drawn(self) -> StoredRun {
-        let run = self.without_result();
-        let deltas = run.events.iter().filter_map(|event| match event {
-            Event::MessageDelta { text } => Some(text.as_str()),
-            _ => None,
+    pub fn drawn(mut self) -> StoredRun {
+        let mut text = String::new();
+        let events = std::mem::take(&mut self.events).into_iter().inspect(|event| {
+            if let Event::MessageDelta { text: delta } = event {
+                text.push_str(delta);
+            }
         });
-        let text = Some(deltas.collect::<String>()).filter(|text| !text.is_empty());
-        StoredRun { events: Vec::from_iter(text.map(|text| Event::MessageDelta { text })), ..run }
+        let drawn = self.stored(self.concluded(Projection::replay(self.opening.clone(), events)));
+        let answer = (!text.is_empty()).then_some(Event::MessageDelta { text });
+        StoredRun { events: Vec::from_iter(answer), ..drawn }
     }
 
-    fn without_result(self) -> StoredRun {
-        let projection = self.projection();
+    fn stored(&self, projection: Projection) -> StoredRun {
         StoredRun {
-            result: None,
+            run: self.opening.run.clone(),
+            prompt: self.opening.prompt.clone(),
             view: projection.view(),
-            nodes: projection.all_nodes(),
-            run: self.opening.run,
-            prompt: self.opening.prompt,
-            events: self.events,
+            nodes: projection.into_nodes(),
+            events: Vec::new(),
+            result: None,
         }
     }
 }

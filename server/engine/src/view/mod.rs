@@ -16,6 +16,7 @@ use agentabi_ir::{
     api::{Ask, Document, Node, NodeKind, NodeState, Offer, OfferAction, Phase, RunView},
     text::{count, one_line, printable},
 };
+use std::borrow::Borrow;
 use steps::Steps;
 
 const PROMPT_SHOWN_BYTES: usize = 16 << 10;
@@ -43,9 +44,9 @@ impl Projection {
         Self { activity_started: opening.started, opening, ..Self::default() }
     }
 
-    pub fn replay(opening: Opening, events: &[Event]) -> Self {
+    pub fn replay(opening: Opening, events: impl IntoIterator<Item: Borrow<Event>>) -> Self {
         let mut projection = Self::new(opening);
-        events.iter().for_each(|event| projection.apply(event));
+        events.into_iter().for_each(|event| projection.apply(event.borrow()));
         projection
     }
 
@@ -152,6 +153,10 @@ impl Projection {
         };
         let (id, kind) = (rows::ROOT.to_owned(), NodeKind::Run);
         Node { id, kind, state, label, description, expanded: true, ..Node::default() }
+    }
+
+    pub fn into_nodes(self) -> Vec<Node> {
+        std::iter::once(self.root()).chain(self.steps.rows.into_nodes()).collect()
     }
 
     pub fn step(&self, node: &str) -> Option<Document> {

@@ -10,6 +10,8 @@ use textwrap::{Options, WordSplitter};
 pub(super) const ROOT: &str = "run";
 const PREVIEW_BYTES: usize = 2000;
 const PREVIEW_LINES: usize = 16;
+/// Wider than any tree is drawn.
+const PREVIEW_COLUMNS: usize = 160;
 const PROSE_COLUMNS: usize = 60;
 
 #[derive(Default)]
@@ -76,6 +78,13 @@ impl Rows {
         self.rows.iter().enumerate().filter(is_present).map(|(_, row)| row.drawn())
     }
 
+    /// As [`Self::all`], freeing each row's texts as it goes.
+    pub fn into_nodes(self) -> impl Iterator<Item = Node> {
+        let rows = self.rows.into_iter().enumerate();
+        let present = rows.filter(move |(index, row)| self.by_id.get(&row.node.id) == Some(index));
+        present.map(|(_, row)| Node { sections: row.sections(), ..row.node })
+    }
+
     pub fn take(&mut self, root: Node) -> (Vec<Node>, Vec<String>) {
         let changed_root = (self.root.as_ref() != Some(&root)).then(|| root.clone());
         self.root = Some(root);
@@ -112,11 +121,14 @@ impl Row {
     }
 
     fn drawn(&self) -> Node {
+        Node { sections: self.sections(), ..self.node.clone() }
+    }
+
+    fn sections(&self) -> Vec<Section> {
         let is_growing =
             |index| self.node.state == NodeState::Running && index + 1 == self.texts.len();
         let texts = self.texts.iter().enumerate().filter(|(_, text)| !text.body.is_empty());
-        let sections = texts.map(|(index, text)| text.preview(is_growing(index))).collect();
-        Node { sections, ..self.node.clone() }
+        texts.map(|(index, text)| text.preview(is_growing(index))).collect()
     }
 }
 
@@ -130,15 +142,22 @@ impl Text {
             false => &body[..body.floor_char_boundary(PREVIEW_BYTES)],
         };
         let shown = printable(part);
+        let mut cut = part.len() < body.len();
+        let mut clip = |line: &str| {
+            let end = line.floor_char_boundary(PREVIEW_COLUMNS);
+            cut |= end < line.len();
+            line[..end].to_owned()
+        };
         let mut lines: Vec<String> = match self.language {
             "markdown" => {
                 let whole_words =
                     Options::new(PROSE_COLUMNS).word_splitter(WordSplitter::NoHyphenation);
                 textwrap::wrap(&shown, whole_words).into_iter().map(Into::into).collect()
             }
-            _ => shown.lines().map(str::to_owned).collect(),
+            "sh" => shown.lines().map(str::to_owned).collect(),
+            _ => shown.lines().map(&mut clip).collect(),
         };
-        let cut = part.len() < body.len() || lines.len() > PREVIEW_LINES;
+        cut |= lines.len() > PREVIEW_LINES;
         if from_end {
             lines.drain(..lines.len().saturating_sub(PREVIEW_LINES));
         }
