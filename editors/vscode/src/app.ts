@@ -23,7 +23,7 @@ export function createApp(context: vscode.ExtensionContext) {
   const store = new Store();
   const runner = new Runner(server, store);
   const drafts = new Drafts(server, store, runner, documents);
-  const panel = new Panel(context, store, drafts);
+  const panel = new Panel(context, server, store, drafts);
   const review = new Review(context, server, store, runner, documents);
   const table = new ComparisonTable(context, server, store, runner, panel, review, documents);
   return {

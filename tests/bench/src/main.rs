@@ -51,6 +51,8 @@ fn main() -> ExitCode {
     println!("{}\n\n{}", measure::machine(), row::HEADER);
     for (name, rows) in GROUPS {
         if groups.is_empty() || groups.iter().any(|group| group == name) {
+            // SAFETY: `sync` takes no arguments. It keeps one group's writes out of the next's times.
+            unsafe { libc::sync() };
             match panic::catch_unwind(rows) {
                 Ok(rows) => rows.iter().for_each(|row| println!("{row}")),
                 Err(_) => code = ExitCode::FAILURE,

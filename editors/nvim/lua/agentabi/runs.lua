@@ -89,6 +89,7 @@ function M.follow(method, request, params, on_first)
     end
     if progress.view then
       announce(run, before)
+      require("agentabi.verdicts").refresh(run)
     end
     screen.changed(run.conversation, (progress.view or progress.nodes or progress.removed) ~= nil)
   end, function(problem, result)

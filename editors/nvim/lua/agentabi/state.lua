@@ -18,6 +18,7 @@ local M = {}
 ---@field text string[] The answer, in the pieces it came in.
 ---@field branches table<string, agentabi.Branch> By node id.
 ---@field params agentabi.RunParams What was sent, as far as it is known.
+---@field verdict? string Whether the diagnostics that it was sent are still reported.
 ---@field live boolean Started by this editor, and not yet over.
 
 ---@type table<string, agentabi.Conversation>

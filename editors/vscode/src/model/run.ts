@@ -15,6 +15,8 @@ export class Step {
 /** What the server has said of one run so far. */
 export class Run {
   text = "";
+  /** Whether the problems that it was sent are still reported. */
+  verdict?: string;
   root?: Step;
   readonly steers = new Set<Step>();
   private readonly steps = new Map<string, Step>();

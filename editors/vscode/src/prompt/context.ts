@@ -77,15 +77,10 @@ export async function pickContext(): Promise<ContextItem[]> {
   );
 }
 
-/** Whether the problems in `context` are still reported, which only the editor knows. */
-export function problemsVerdict(context: ContextItem[] = []): string | undefined {
-  const remains = context.flatMap((item) => {
-    if (item.type !== "diagnostics") return [];
-    const now = vscode.languages.getDiagnostics(vscode.Uri.parse(item.uri));
-    return item.diagnostics.map((sent) => now.some(({ message }) => message === sent.message));
-  });
-  if (remains.length === 0) return undefined;
-  const left = remains.filter(Boolean).length;
-  if (remains.length > 1) return `${left} of ${remains.length} problems still reported`;
-  return left ? "The problem is still reported" : "The problem is no longer reported";
+/** The messages now reported in each file whose problems are in `context`. */
+export function reportedProblems(context: ContextItem[]): Record<string, string[]> {
+  const uris = context.flatMap((item) => (item.type === "diagnostics" ? item.uri : []));
+  const messages = (uri: string) =>
+    vscode.languages.getDiagnostics(vscode.Uri.parse(uri)).map(({ message }) => message);
+  return Object.fromEntries(uris.map((uri) => [uri, messages(uri)]));
 }

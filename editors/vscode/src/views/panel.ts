@@ -3,8 +3,9 @@ import type { PanelActions, PanelMessage, RunFrame, Tab } from "../messages";
 import type { Conversation } from "../model/conversation";
 import type { Run } from "../model/run";
 import type { RunChange, Store } from "../model/store";
-import { problemsVerdict } from "../prompt/context";
+import { reportedProblems } from "../prompt/context";
 import type { Drafts } from "../prompt/drafts";
+import type { Server } from "../server";
 import { coalesced, latestOnly } from "../time";
 import { background, revealView } from "../ui";
 import { loadPage } from "./page";
@@ -21,18 +22,15 @@ export class Panel {
 
   constructor(
     private readonly context: vscode.ExtensionContext,
+    private readonly server: Server,
     private readonly store: Store,
     private readonly drafts: Drafts,
   ) {
-    const drawVerdicts = coalesced(200, () => {
-      for (const run of store.current.runs)
-        if (frame(run).verdict) this.post({ type: "run", run: frame(run) });
-    });
     context.subscriptions.push(
       store.onDidSwitch(() => this.drawConversation()),
       store.onDidChangeRun((change) => this.drawChange(change)),
       store.onDidChangeDraft(() => this.drawDraft()),
-      vscode.languages.onDidChangeDiagnostics(drawVerdicts),
+      vscode.languages.onDidChangeDiagnostics(this.refreshVerdicts),
       vscode.workspace.onDidSaveTextDocument(() => this.refreshComposer()),
     );
   }
@@ -79,6 +77,19 @@ export class Panel {
 
   readonly refreshComposer = coalesced(150, () => background(() => this.drawComposer()));
 
+  private readonly refreshVerdicts = coalesced(200, () => {
+    for (const run of this.store.current.runs) background(() => this.drawVerdict(run));
+  });
+
+  private async drawVerdict(run: Run): Promise<void> {
+    const { context = [] } = run.params;
+    const reported = reportedProblems(context);
+    const mayHaveFixed = run.view.status === "success" && run.view.level !== "plan";
+    if (!mayHaveFixed || Object.keys(reported).length === 0) return;
+    run.verdict = (await this.server.request("agentabi/recheck", { context, reported })).verdict;
+    if (run.conversation === this.store.current) this.post({ type: "run", run: frame(run) });
+  }
+
   private async focus(request: PanelMessage): Promise<void> {
     await revealView("panel", true);
     if (this.loaded) this.post(request);
@@ -111,6 +122,7 @@ export class Panel {
     });
     this.drawTabs();
     this.drawDraft();
+    this.refreshVerdicts();
   }
 
   private drawChange({ run, text, steps, viewChange }: RunChange): void {
@@ -125,6 +137,7 @@ export class Panel {
     if (viewChange || steered) this.post({ type: "run", run: frame(run) });
     if (text) this.post({ type: "text", run: run.id, text });
     if (phaseChanged) this.refreshComposer();
+    if (phaseChanged) this.refreshVerdicts();
   }
 
   private drawTabs(): void {
@@ -163,10 +176,7 @@ function frame(run: Run): RunFrame {
     view: run.view,
     steers: [...run.steers].map((step) => step.node),
     queuedPrompt: run.queued ? run.params.prompt : undefined,
-    verdict:
-      run.view.status === "success" && run.view.level !== "plan"
-        ? problemsVerdict(run.params.context)
-        : undefined,
+    verdict: run.verdict,
   };
 }
 

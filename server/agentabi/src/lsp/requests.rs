@@ -38,6 +38,7 @@ pub fn register(builder: Builder) -> Builder {
         Options => options,
         Complete => complete,
         Locate => locate,
+        Recheck => recheck,
         Conversations => conversations,
         Conversation => conversation,
         Rename => rename,

@@ -6,6 +6,7 @@ mod context;
 mod locate;
 mod mentions;
 mod preview;
+mod recheck;
 
 pub use actions::Action;
 pub(crate) use complete::FileLists;

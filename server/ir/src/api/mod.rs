@@ -105,6 +105,8 @@ methods! {
     Complete = "agentabi/complete": CompleteParams => Completions;
     /// Finds the files that references in an answer name.
     Locate = "agentabi/locate": LocateParams => LocateResult;
+    /// Whether the diagnostics that a run was sent are still reported.
+    Recheck = "agentabi/recheck": RecheckParams => RecheckResult;
     /// Lists or searches this project's conversations, newest first.
     Conversations = "agentabi/conversations": ConversationsParams => ConversationsResult;
     /// A stored conversation, as it was drawn.

@@ -1,7 +1,8 @@
 //! Help while a prompt is being written.
 
-use super::{Location, RunParams};
+use super::{ContextItem, Location, RunParams};
 use crate::Choice;
+use std::collections::BTreeMap;
 
 crate::wire! {
     /// The argument of the client's `agentabi.compose` command: a run that a code action proposes.
@@ -55,6 +56,18 @@ crate::wire! {
         pub replace: String,
         /// Best first.
         pub items: Vec<Choice>,
+    }
+
+    pub struct RecheckParams {
+        /// What the run was sent.
+        pub context: Vec<ContextItem>,
+        /// For the `uri` of each `diagnostics` item, the messages that the editor shows there now.
+        pub reported: BTreeMap<String, Vec<String>>,
+    }
+
+    pub struct RecheckResult {
+        /// As in "The problem is still reported". Absent if the run was sent no diagnostic.
+        pub verdict: Option<String>,
     }
 
     pub struct LocateParams {

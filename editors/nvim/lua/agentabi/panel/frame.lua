@@ -65,6 +65,7 @@ function M.foot(run)
     footer = view.activity .. " · " .. footer
   end
   table.insert(list, { rows.signs[sign], { footer, "AgentabiMuted" } })
+  rows.add_text(list, run.verdict or "", "AgentabiMuted")
   for _, offer in ipairs(view.offers) do
     table.insert(list, {
       { "→ " .. offer.label, "AgentabiKey" },
