@@ -169,6 +169,7 @@ step("a conversation is renamed, exported and deleted", async ({ code }) => {
   await code.command("Agent: Show Usage");
   await becomes(() => code.editorPage.locator("table").innerText(), /claude/i);
   await code.command("Agent: Write a Follow-up");
+  await code.prompt.and(code.panel.locator(":focus")).waitFor();
 
   await code.command("Agent: History");
   await becomes(code.quickText, /The \$\(bug\) refactor/);

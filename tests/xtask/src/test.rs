@@ -110,8 +110,16 @@ fn vscode() -> Result<()> {
     tools::chromium()?;
     build()?;
     package::pack("debug", &path(TEST_VSIX))?;
-    let mut tests = command("node --test --test-concurrency=1 tests/editors/vscode/*.test.mjs");
-    in_editor(&mut tests, "debug")?.run()
+    let entries = std::fs::read_dir(path("tests/editors/vscode"))?;
+    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|file| file.to_string_lossy().ends_with(".test.mjs"));
+    files.sort();
+    ensure!(!files.is_empty(), "no VS Code tests were found");
+    files.iter().try_for_each(|file| {
+        let run = || in_editor(command("node --test").arg(file), "debug")?.run();
+        // VS Code moves the focus on timers of its own, which can close what a test has opened.
+        run().inspect_err(|error| eprintln!("{error}; trying once more")).or_else(|_| run())
+    })
 }
 
 pub const TEST_VSIX: &str = "target/agentabi-test.vsix";

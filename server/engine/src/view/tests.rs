@@ -8,7 +8,7 @@ fn project(events: Value) -> Projection {
         working_dir: "/w".into(),
         ..Opening::default()
     };
-    Projection::replay(opening, &serde_json::from_value::<Vec<Event>>(events).unwrap())
+    Projection::replay(opening, serde_json::from_value::<Vec<Event>>(events).unwrap())
 }
 
 fn tree(events: Value) -> String {

@@ -82,11 +82,22 @@ pub(super) fn rejects_flag(stderr: &str) -> bool {
     mentions(stderr, REJECTED_FLAG)
 }
 
-/// The last few lines, which is where a program says why it stopped.
+/// The last few lines, which is where a program says why it stopped, without a stack trace.
 pub(crate) fn last_words(stderr: &str) -> String {
-    let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+    let says_something = |line: &&str| !line.trim().is_empty() && !is_stack_frame(line);
+    let lines: Vec<_> = stderr.lines().filter(says_something).collect();
     let text = lines[lines.len().saturating_sub(12)..].join("\n");
     printable(&text[text.ceil_char_boundary(text.len().saturating_sub(2000))..]).into_owned()
+}
+
+/// As Node prints them, and Rust where `RUST_BACKTRACE` is set.
+fn is_stack_frame(line: &str) -> bool {
+    let text = line.trim_start();
+    let is_numbered =
+        text.split_once(": ").is_some_and(|(number, _)| number.parse::<u16>().is_ok());
+    let is_indented = text.len() < line.len();
+    (is_indented && (is_numbered || text.starts_with("at ")))
+        || text.eq_ignore_ascii_case("stack backtrace:")
 }
 
 /// Puts the cause and the remedy before the agent's own words.
@@ -123,4 +134,16 @@ pub(super) fn add_remedy(error: &mut ErrorReport, title: &str, agent: &Agent) {
         _ => return,
     };
     error.error = format!("{advice}\n{}", error.error).trim_end().to_owned();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stack_trace_does_not_hide_the_cause() {
+        let frames = "   7: <unknown>\n             at ./main.c:58\n".repeat(20);
+        let stderr = format!("404: no rollout found\n\nStack backtrace:\n{frames}");
+        assert_eq!(last_words(&stderr), "404: no rollout found");
+    }
 }

@@ -51,9 +51,9 @@ export class Workbench {
       if (await this.input.isVisible()) await this.input.press("Escape", SOON);
       await this.keys("F1");
       await this.input.fill(query, SOON);
-      await row.waitFor(SOON);
+      // A view that takes the focus late closes the palette.
+      await row.click(SOON);
     });
-    await row.click();
   }
 
   command(title) {
