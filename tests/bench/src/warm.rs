@@ -18,7 +18,7 @@ pub fn rows() -> Vec<Row> {
         // A CLI's very first start also sets up its home.
         cold(agent, &home);
         let [cold, bare, ours] =
-            medians(5, || [cold(agent, &home), pre_started(agent, &home), prepared(agent, &home)]);
+            medians(13, || [cold(agent, &home), pre_started(agent, &home), prepared(agent, &home)]);
         let row = || Row::new(format!("Prompt to first text, {}", agent.name), ours, "ms");
         [
             row().less_than("cold one-shot CLI", cold, 3.0),
