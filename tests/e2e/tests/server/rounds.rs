@@ -114,7 +114,7 @@ fn a_failure_a_time_out_or_a_cancel_leaves_the_other_tasks_running() {
         client.start_streaming("agentabi/round", json!({"tasks": tasks, "check": "true"}));
 
     let working = client.wait_for("text", |message| {
-        message["params"]["value"]["events"].to_string().contains("working")
+        message["params"]["value"]["events"].to_string().contains("message_delta")
     });
     client.request("agentabi/cancel", json!({"run": working["params"]["value"]["run"]}));
     eventually("the others end", || {
