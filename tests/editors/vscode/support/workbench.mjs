@@ -31,9 +31,12 @@ export class Workbench {
   }
 
   async openWindow(query) {
-    await this.page.goto(`${this.url}?${new URLSearchParams(query)}`);
-    await this.statusItem.waitFor();
-    await this.page.locator(".explorer-folders-view .monaco-list-row").first().waitFor();
+    // VS Code sometimes starts on a workspace file without showing its folders.
+    await eventually(async () => {
+      await this.page.goto(`${this.url}?${new URLSearchParams(query)}`);
+      await this.statusItem.waitFor();
+      await this.page.locator(".explorer-folders-view .monaco-list-row").first().waitFor(SOON);
+    });
   }
 
   async keys(...keys) {
