@@ -262,7 +262,8 @@ impl Store {
             }
             let (found, content) = (disk::stat(copy, &name).at(&path)?, self.content(version)?);
             if found.is_some() || content.is_some() {
-                disk::replace(copy, &name, || Ok(true), content.as_ref()).at(&path)?;
+                let is_untouched = || Ok(disk::stat(copy, &name)? == found);
+                disk::replace(copy, &name, is_untouched, content.as_ref()).at(&path)?;
             }
         }
         Ok(())
