@@ -48,6 +48,27 @@ pub fn one_line(text: &str, max: usize) -> String {
     line
 }
 
+/// JavaScript cuts strings between the halves of an emoji and writes the lone half as an escape,
+/// which `serde_json` refuses. Returns the line with each replaced, if it had any.
+pub fn mend_surrogates(line: &str) -> Option<String> {
+    let unit = |at: usize| u16::from_str_radix(line.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut next) = (None::<String>, 0);
+    for (at, _) in line.match_indices('\\') {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => next = at + 12,
+            (Some(0xd800..=0xdfff), _) => {
+                mended.get_or_insert_with(|| line.to_owned()).replace_range(at..at + 6, "\\ufffd");
+            }
+            _ => {}
+        }
+    }
+    mended
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -94,5 +115,11 @@ mod tests {
     fn only_a_close_name_is_suggested() {
         assert_eq!(nearest("Codx", ["codex", "pi"]), Some("codex"));
         assert_eq!(nearest("zebra", ["codex", "pi"]), None);
+    }
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        assert_eq!(mend_surrogates(r#""\ud83d\ude00 \\ud83d""#), None);
+        assert_eq!(mend_surrogates(r#""a\ud83d\n\ude00""#).unwrap(), r#""a\ufffd\n\ufffd""#);
     }
 }

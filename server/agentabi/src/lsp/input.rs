@@ -1,9 +1,9 @@
 //! Passes on only the messages that tower-lsp can decode, as one bad frame would end it.
 
-use regex::{Captures, Regex};
+use agentabi_ir::text::mend_surrogates;
 use serde::Deserialize;
 use serde_json::json;
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
 use tokio::io::{self, AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tower_lsp::jsonrpc::{Id, Request, Response};
 
@@ -64,21 +64,11 @@ fn decodable(text: &str) -> Option<(Cow<'_, str>, bool)> {
     if let Some(is_exit) = check(text) {
         return Some((text.into(), is_exit));
     }
-    let mended = without_lone_surrogates(text);
+    // The replacement has the same UTF-16 length, so positions hold.
+    let mended = mend_surrogates(text).map_or(Cow::Borrowed(text), Cow::Owned);
     if let Some(is_exit) = check(&mended) {
         return Some((mended, is_exit));
     }
     let Envelope { id, .. } = serde_json::from_str(&mended).ok()?;
     Some((json!({"jsonrpc": "2.0", "id": id, "method": UNDECODABLE}).to_string().into(), false))
-}
-
-/// JavaScript strings may hold half a surrogate pair. The replacement has the same UTF-16 length.
-fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)")
-            .expect("the pattern is valid")
-    });
-    ESCAPE.replace_all(json, |escape: &Captures| {
-        if escape.get(1).is_some() { r"\ufffd" } else { &escape[0] }.to_owned()
-    })
 }

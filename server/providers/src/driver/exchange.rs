@@ -1,6 +1,6 @@
 //! Feeds a protocol, and keeps from it whatever is not a message. No I/O.
 
-use agentabi_ir::text::one_line;
+use agentabi_ir::text::{mend_surrogates, one_line};
 use agentabi_ir::{Event, Task};
 use agentabi_process::{Line, Lines, MAX_LINE};
 
@@ -81,37 +81,5 @@ impl Exchange {
             self.complaints += 1;
             self.out.notice(text);
         }
-    }
-}
-
-/// JavaScript cuts strings between the halves of an emoji and writes the lone half as an escape,
-/// which `serde_json` refuses. Returns the line with each replaced, if it had any.
-fn mend_surrogates(line: &str) -> Option<String> {
-    let unit = |at: usize| u16::from_str_radix(line.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut next) = (None::<String>, 0);
-    for at in memchr::memchr_iter(b'\\', line.as_bytes()) {
-        if at < next {
-            continue;
-        }
-        next = at + 2;
-        match (unit(at), unit(at + 6)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => next = at + 12,
-            (Some(0xd800..=0xdfff), _) => {
-                mended.get_or_insert_with(|| line.to_owned()).replace_range(at..at + 6, "\\ufffd");
-            }
-            _ => {}
-        }
-    }
-    mended
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_lone_surrogates_are_replaced() {
-        assert_eq!(mend_surrogates(r#""\ud83d\ude00 \\ud83d""#), None);
-        assert_eq!(mend_surrogates(r#""a\ud83d\n\ude00""#).unwrap(), r#""a\ufffd\n\ufffd""#);
     }
 }
